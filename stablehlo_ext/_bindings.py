@@ -1,0 +1,239 @@
+"""The one module that names a provider, touches a private name or branches on a version."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import importlib.util
+import os
+import sys
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from numpy.typing import NDArray
+
+PROVIDER_VARIABLE = "STABLEHLO_EXT_BINDINGS"
+_PACKAGES = {"jaxlib": "jaxlib.mlir", "mlir": "mlir"}
+_INSTALL_STABLEHLO = (
+    "this needs the StableHLO dialect, which the `mlir` package here lacks: run "
+    f"`pip install jaxlib` and unset {PROVIDER_VARIABLE}, or install StableHLO's own wheel"
+)
+
+
+def _choose_provider() -> str:
+    asked = os.environ.get(PROVIDER_VARIABLE)
+    if asked and asked not in _PACKAGES:
+        raise ImportError(f"{PROVIDER_VARIABLE} must be 'jaxlib' or 'mlir', got {asked!r}")
+    for name in [asked] if asked else _PACKAGES:
+        if importlib.util.find_spec(name) and importlib.util.find_spec(f"{_PACKAGES[name]}.ir"):
+            return name
+    if asked:
+        raise ImportError(f"{PROVIDER_VARIABLE} asks for `{asked}`, which is not installed")
+    raise ImportError("stablehlo_ext needs MLIR's Python bindings: run `pip install jaxlib`")
+
+
+PROVIDER = _choose_provider()
+
+
+def _provided(name: str) -> Any:
+    return importlib.import_module(f"{_PACKAGES[PROVIDER]}.{name}")
+
+
+class _MissingDialect:
+    """Takes the place of the `stablehlo` module, so that the rest of the library imports."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise ImportError(_INSTALL_STABLEHLO)
+
+
+HAS_STABLEHLO = importlib.util.find_spec(f"{_PACKAGES[PROVIDER]}.dialects.stablehlo") is not None
+
+if TYPE_CHECKING:
+    from jaxlib.mlir import ir, passmanager
+    from jaxlib.mlir.dialects import func, stablehlo
+
+    # `ir.Value` is invariant, so any other argument would not mix with the dialects' builders.
+    Value: TypeAlias = ir.Value[Any]
+else:
+    ir, passmanager, func = _provided("ir"), _provided("passmanager"), _provided("dialects.func")
+    stablehlo = _provided("dialects.stablehlo") if HAS_STABLEHLO else _MissingDialect()
+    Value = ir.Value
+
+__all__ = ["Value", "func", "ir", "passmanager", "stablehlo"]
+
+# The public `ir.Context` is a subclass, and `.context` may return its base.
+CONTEXT_CLASS: type[ir.Context] = getattr(ir, "_Context", ir.Context)
+
+
+def require_stablehlo() -> None:
+    if not HAS_STABLEHLO:
+        raise ImportError(_INSTALL_STABLEHLO)
+
+
+@functools.cache
+def register_passes() -> None:
+    if PROVIDER == "jaxlib":
+        _provided("_mlir_libs._jax_mlir_ext")  # Importing it registers MLIR's own passes.
+    if HAS_STABLEHLO:
+        stablehlo.register_stablehlo_passes()
+
+
+def load_dialects(context: ir.Context) -> None:
+    """Loads every dialect that the provider has and StableHLO files use."""
+    if PROVIDER == "jaxlib":
+        registry = ir.DialectRegistry()
+        _provided("_mlir_libs._jax_mlir_ext").register_dialects(registry)
+        context.append_dialect_registry(registry)
+        context.load_all_available_dialects()
+        _provided("_mlir_libs._mlirHlo").register_mhlo_dialect(context)
+        _provided("_mlir_libs._sdy").register_dialect(context)
+    if HAS_STABLEHLO:
+        stablehlo.register_dialect(context)
+        _provided("_mlir_libs._chlo").register_dialect(context)
+        # quant, sparse_tensor and vhlo have no register function, but a pass loads the
+        # dialects that it depends on.
+        register_passes()
+        passes = (
+            "stablehlo-legalize-to-linalg,stablehlo-legalize-to-vhlo,vhlo-legalize-to-stablehlo"
+        )
+        empty = ir.Module.create(ir.Location.unknown(context))
+        passmanager.PassManager.parse(f"builtin.module({passes})", context).run(empty.operation)
+
+
+def current_location() -> ir.Location | None:
+    try:
+        ambient: ir.Location | None = ir.Location.current
+        return ambient
+    except ValueError:  # MLIR 19 raises where later versions return None.
+        return None
+
+
+def add_function(
+    name: str, inputs: list[ir.Type], visibility: str | None, ip: ir.InsertionPoint | None
+) -> tuple[func.FuncOp, ir.Block]:
+    """An empty function and its entry block. The stubs describe another `FuncOp` than the real."""
+    builder: Any = func.FuncOp
+    created = builder(name, (inputs, []), visibility=visibility, ip=ip)
+    return created, created.add_entry_block()
+
+
+def attribute_names(op: ir.Operation) -> list[str]:
+    # jaxlib 0.8 iterates over NamedAttributes, later versions over names.
+    entries: list[Any] = list(op.attributes)
+    return entries if hasattr(op.attributes, "keys") else [entry.name for entry in entries]
+
+
+def defining_op(value: Value) -> ir.Operation | None:
+    # `owner` is an Operation in jaxlib 0.8, and an OpView later.
+    owner = value.owner
+    return None if isinstance(owner, ir.Block) else owner.operation
+
+
+def parse_module(source: bytes, context: ir.Context, path: str | None) -> ir.Module:
+    """Parses `source`, from the file at `path` where possible: that keeps its name in locations."""
+    if path is not None and CAN_PARSE_FILES:
+        return ir.Module.parseFile(path, context)
+    return ir.Module.parse(source, context)
+
+
+CAN_PARSE_FILES = hasattr(ir.Module, "parseFile")
+CAN_MOVE_OP_LOCATIONS = getattr(ir.Operation.location, "fset", None) is not None
+CAN_MOVE_ARGUMENT_LOCATIONS = hasattr(ir.BlockArgument, "set_location")
+
+
+def dense_from_bits(bits: NDArray[Any], tensor: ir.ShapedType) -> ir.DenseElementsAttr:
+    """A literal from C-contiguous elements, one byte each where they are narrower."""
+    element = tensor.element_type
+    if isinstance(element, ir.IntegerType) and element.width == 1 and _packs_booleans():
+        # A splat is spelled as one byte of equal bits.
+        bits = np.packbits(np.resize(bits, 8) if bits.size == 1 else bits, bitorder="little")
+    buffer: Any = bits
+    return ir.DenseElementsAttr.get(buffer, type=tensor, context=tensor.context)
+
+
+@functools.cache
+def _packs_booleans() -> bool:
+    """MLIR stored one-bit elements eight to a byte until version 23."""
+    with ir.Context(), ir.Location.unknown():
+        one_byte_each: Any = np.arange(16, dtype=np.uint8) % 2
+        try:
+            ir.DenseElementsAttr.get(one_byte_each, type=ir.Type.parse("tensor<16xi1>"))
+        except ValueError:
+            return True
+    return False
+
+
+def has_result_tilings() -> bool:
+    return version_tuple(stablehlo.get_current_version()) >= (1, 18)
+
+
+def version_tuple(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))
+
+
+def physical_element(dtype: Any) -> Any | None:
+    """The aval that stores one element of a JAX extended dtype, such as a PRNG key."""
+    rules = getattr(dtype, "_rules", None)
+    return None if rules is None else rules.physical_element_aval(dtype)
+
+
+def require_xla() -> None:
+    if importlib.util.find_spec("jaxlib") is None:
+        raise ImportError("this needs XLA: run `pip install jaxlib`")
+
+
+def _xla(name: str = "_jax") -> Any:
+    require_xla()
+    return importlib.import_module(f"jaxlib.{name}")
+
+
+def parse_xla_shape(text: str) -> Any:
+    return _xla("xla_client").Shape(text)
+
+
+def is_xla_shape(candidate: object) -> bool:
+    xla = sys.modules.get("jaxlib.xla_client")
+    return xla is not None and isinstance(candidate, xla.Shape)
+
+
+def approx_top_k_size(size: int, rank: int, k: int, recall_target: float, override: int) -> int:
+    """How many entries XLA's ApproxTopK keeps when it does not aggregate."""
+    sizes = _xla().approx_top_k_reduction_output_size(size, rank, k, recall_target, False, override)
+    return int(sizes[0])
+
+
+def refine_shapes(bytecode: bytes, must_be_static: bool) -> bytes:
+    """XLA's refiner. It can abort, and leaves in place what it cannot refine."""
+    refined: bytes = _xla().mlir.refine_polymorphic_shapes(
+        bytecode,
+        enable_shape_assertions=True,
+        validate_static_shapes=must_be_static,
+        enable_shardy=True,
+    )
+    return refined
+
+
+def run_on_xla(bytecode: bytes, arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+    """Compiles a static module for XLA's CPU client, and runs it."""
+    try:
+        jax: Any = importlib.import_module("jax")
+    except ModuleNotFoundError:
+        raise ImportError(
+            'engine="xla" needs JAX: run `pip install jax`, or install the `jax` extra'
+        ) from None
+    if b"lapack_" in bytecode:
+        # These kernels segfault until they have been bound to SciPy's LAPACK.
+        _xla("lapack").prepare_lapack_call("potrf_ffi", np.dtype(np.float32))
+    device = jax.local_devices(backend="cpu")[0]
+    program = device.client.compile_and_load(
+        bytecode, _xla().DeviceList((device,)), _xla().CompileOptions()
+    )
+    with jax.enable_x64(True):
+        buffers = [jax.device_put(array, device, may_alias=False) for array in arrays]
+        return [np.array(result) for result in program.execute(buffers)]

@@ -1,0 +1,1 @@
+"""Literals, layouts, windows and collectives."""

@@ -1,0 +1,1 @@
+"""Contexts, diagnostics and files."""

@@ -1,0 +1,114 @@
+"""Contexts, and the ambient defaults that builders fall back on."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Protocol
+
+from stablehlo_ext import _bindings
+from stablehlo_ext._bindings import ir
+from stablehlo_ext.core import arguments
+from stablehlo_ext.core.lifetime import remember
+
+
+class HasContext(Protocol):
+    @property
+    def context(self) -> ir.Context: ...
+
+
+def make_ir_context() -> ir.Context:
+    """A new context with every dialect that real StableHLO files use."""
+    context = ir.Context()
+    # A pool of threads for each context costs more than it saves, and does not survive a fork.
+    context.enable_multithreading(False)
+    _bindings.load_dialects(context)
+    return context
+
+
+@contextlib.contextmanager
+def module(name: str | None = None) -> Iterator[ir.Module]:
+    """Makes an empty module, and enters its context, a location and its body.
+
+    The context is the ambient one, or a new one when there is none.
+    """
+    context = given_or_new_context(None)
+    with context, resolve_location(None, context):
+        created = ir.Module.create()
+        if name is not None:
+            symbol = ir.StringAttr.get(arguments.symbol_name(name, "name"))
+            created.operation.attributes["sym_name"] = symbol
+        remember(created)
+        with ir.InsertionPoint(created.body):
+            yield created
+
+
+def given_or_new_context(context: ir.Context | None) -> ir.Context:
+    if context is not None:
+        return arguments.instance(context, _bindings.CONTEXT_CLASS, "context")
+    return ir.Context.current or make_ir_context()
+
+
+def resolve_context(*candidates: object) -> ir.Context:
+    """The context of the first IR object among `candidates`, else the ambient one."""
+    for candidate in candidates:
+        if isinstance(candidate, (ir.Type, ir.Attribute, ir.Value)):
+            return candidate.context
+    context: ir.Context | None = ir.Context.current
+    if context is None:
+        raise ValueError("there is no MLIR context: call this inside `with module():`")
+    return context
+
+
+def require_context(item: HasContext, context: ir.Context, name: str) -> None:
+    """Mixing two contexts crashes MLIR, sooner or later."""
+    if item.context is not context:
+        raise ValueError(f"{name} belongs to another MLIR context")
+
+
+def require_dialect(context: ir.Context, op_name: str = "stablehlo.custom_call") -> None:
+    """Making a type or attribute of a dialect that is not loaded aborts."""
+    if not context.is_registered_operation(op_name):
+        dialect = op_name.partition(".")[0]
+        if dialect == "stablehlo":
+            _bindings.require_stablehlo()
+        raise ValueError(f"this context lacks the {dialect} dialect: use make_ir_context()")
+
+
+def resolve_location(loc: ir.Location | None, context: ir.Context) -> ir.Location:
+    if loc is not None:
+        require_context(arguments.instance(loc, ir.Location, "loc"), context, "loc")
+        return loc
+    ambient = _bindings.current_location()
+    if ambient is not None and ambient.context is context:
+        return ambient
+    return ir.Location.unknown(context)
+
+
+def resolve_insertion_point(ip: ir.InsertionPoint | None) -> ir.InsertionPoint:
+    if ip is not None:
+        return arguments.instance(ip, ir.InsertionPoint, "ip")
+    try:
+        ambient: ir.InsertionPoint = ir.InsertionPoint.current
+        return ambient
+    except ValueError:
+        raise ValueError(
+            "there is no insertion point: pass ip=, or build inside `with module():`"
+        ) from None
+
+
+@contextlib.contextmanager
+def building(loc: ir.Location | None, ip: ir.InsertionPoint | None) -> Iterator[ir.Context]:
+    """Makes a builder's `loc` and `ip` ambient, and yields their context."""
+    ip = resolve_insertion_point(ip)
+    context = ip.block.owner.context
+    location = resolve_location(loc, context)
+    with context, location, ip:
+        yield context
+
+
+@contextlib.contextmanager
+def entered(context: ir.Context) -> Iterator[None]:
+    """Enters `context` with a location, which the bindings' checked getters need."""
+    with context, resolve_location(None, context):
+        yield

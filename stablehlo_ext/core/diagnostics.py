@@ -1,0 +1,218 @@
+"""Diagnostics as values, and the errors that carry them."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import linecache
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+from stablehlo_ext._bindings import ir
+
+Severity = Literal["error", "warning", "note", "remark"]
+
+_SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note", "remark")
+_COLOURS = {"error": "1;31", "warning": "1;35", "note": "1;30", "remark": "1;34"}
+_QUOTED_WIDTH = 400
+# A string in a printed location, with the line and column that follow a file's name.
+_LOCATION_STRING = re.compile(r'"((?:[^"\\]|\\.)*)"(?::(\d+)(?::(\d+))?)?')
+
+
+class Place(NamedTuple):
+    """A position in a source file."""
+
+    filename: str
+    line: int
+    column: int
+
+    def __str__(self) -> str:
+        return f"{self.filename}:{self.line}:{self.column}"
+
+
+def place_of(location: ir.Location | None) -> Place | None:
+    """The first position in `location`: in a JAX call stack, the innermost Python frame."""
+    # The accessors of locations differ between versions, but their text does not.
+    for quoted, line, column in _LOCATION_STRING.findall(str(location)):
+        if line:
+            raw = re.sub(
+                rb"\\(\\|[0-9A-F]{2})",
+                lambda escape: b"\\" if escape[1] == b"\\" else bytes([int(escape[1], 16)]),
+                quoted.encode(),
+            )
+            return Place(raw.decode(errors="replace"), int(line), int(column or 0))
+    return None
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Diagnostic:
+    """One finding. Its `str()` is `file:line:col: severity: message`."""
+
+    severity: Severity
+    label: str
+    message: str
+    location: ir.Location | None = None
+    notes: tuple[Diagnostic, ...] = ()
+    source_line: str | None = dataclasses.field(default=None, compare=False)
+
+    @property
+    def place(self) -> Place | None:
+        """The file, line and column, where the location holds them."""
+        return place_of(self.location)
+
+    def render(self, *, colour: bool = False) -> str:
+        """The diagnostic as MLIR's tools show it: with its source line, a caret and its notes."""
+
+        def paint(text: str, code: str) -> str:
+            return f"\x1b[{code}m{text}\x1b[0m" if colour else text
+
+        place = self.place
+        severity = paint(f"{self.severity}:", _COLOURS[self.severity])
+        lines = [f"{paint(f'{place or _NOWHERE}:', '1')} {severity} {paint(self.message, '1')}"]
+        if place and (quoted := self.source_line or _line_on_disk(place)):
+            # Python's columns, which JAX records, count from 0.
+            column = max(place.column - (not place.filename.endswith(".py")), 0)
+            start = max(column - _QUOTED_WIDTH // 2, 0) if len(quoted) > _QUOTED_WIDTH else 0
+            indent = re.sub(r"[^\t]", " ", quoted[start:column])
+            lines += [quoted[start : start + _QUOTED_WIDTH], indent + paint("^", "1;32")]
+        return "\n".join(lines + [note.render(colour=colour) for note in self.notes])
+
+    def __str__(self) -> str:
+        return f"{self.place or _NOWHERE}: {self.severity}: {self.message}"
+
+    def __repr__(self) -> str:
+        return f"<Diagnostic {self}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Locations cannot be pickled, and errors cross processes.
+        fields = (self.severity, self.label, self.message, self.notes, self.source_line)
+        return _unpickle, (self.place, *fields)
+
+
+_NOWHERE = "<unknown>:0:0"
+
+
+def _unpickle(
+    place: Place | None,
+    severity: Severity,
+    label: str,
+    message: str,
+    notes: tuple[Diagnostic, ...],
+    source_line: str | None,
+) -> Diagnostic:
+    location = ir.Location.file(*place, context=ir.Context()) if place else None
+    return Diagnostic(severity, label, message, location, notes, source_line)
+
+
+def _line_on_disk(place: Place) -> str:
+    if not os.path.isfile(place.filename):
+        return ""
+    linecache.checkcache(place.filename)
+    return linecache.getline(place.filename, place.line).rstrip("\r\n")
+
+
+def quote_source(diagnostics: Iterable[Diagnostic], filename: str, text: bytes) -> list[Diagnostic]:
+    """Gives each diagnostic that points into `text` its line. MLIR calls unnamed text `-`."""
+    lines: list[bytes] = []
+
+    def quote(diagnostic: Diagnostic) -> Diagnostic:
+        place, location, source_line = diagnostic.place, diagnostic.location, None
+        if place and location and place.filename in (filename, "-"):
+            location = ir.Location.file(filename, *place[1:], context=location.context)
+            if not lines:
+                lines.extend(text.split(b"\n"))
+            if 0 < place.line <= len(lines):
+                source_line = lines[place.line - 1].decode(errors="replace").rstrip("\r")
+        notes = tuple(map(quote, diagnostic.notes))
+        return dataclasses.replace(
+            diagnostic, location=location, notes=notes, source_line=source_line
+        )
+
+    return [quote(diagnostic) for diagnostic in diagnostics]
+
+
+class DiagnosticError(ValueError):
+    """An error that may come with diagnostics."""
+
+    def __init__(self, message: str = "", diagnostics: Iterable[Diagnostic] = ()) -> None:
+        self.diagnostics = list(diagnostics)
+        super().__init__(message or "\n".join(map(str, self.diagnostics)))
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows: the offending lines of IR, in place of this library's frames."""
+        quoted = [diagnostic.render(colour=True) for diagnostic in self.diagnostics]
+        return [f"\x1b[1;31m{type(self).__name__}\x1b[0m", *(quoted or [str(self)])]
+
+
+class VerificationError(DiagnosticError):
+    """The IR breaks a rule. `diagnostics` holds every finding, warnings too."""
+
+
+class ParseError(DiagnosticError):
+    """Text or bytes could not be read. `diagnostics` holds MLIR's findings, if it had any."""
+
+
+def has_errors(diagnostics: Iterable[Diagnostic]) -> bool:
+    return any(diagnostic.severity == "error" for diagnostic in diagnostics)
+
+
+def raise_on_errors(diagnostics: Sequence[Diagnostic]) -> None:
+    if has_errors(diagnostics):
+        raise VerificationError(diagnostics=diagnostics)
+
+
+def _copy(diagnostic: ir.Diagnostic | ir.DiagnosticInfo) -> Diagnostic:
+    severity = next(
+        name
+        for name in _SEVERITIES
+        if diagnostic.severity == getattr(ir.DiagnosticSeverity, name.upper())
+    )
+    # That note prints the whole op, and `mlir-opt --verify-diagnostics` leaves it out too.
+    notes = [_copy(note) for note in diagnostic.notes]
+    kept = tuple(note for note in notes if not note.message.startswith("see current operation"))
+    try:
+        message = str(diagnostic.message)
+    except UnicodeDecodeError as error:
+        message = error.object.decode(errors="replace")
+    return Diagnostic(severity, "mlir", message, diagnostic.location, kept)
+
+
+@contextlib.contextmanager
+def capture(context: ir.Context) -> Iterator[list[Diagnostic]]:
+    """Collects what MLIR reports meanwhile, and swallows the MLIRError that reports it."""
+    found: list[Diagnostic] = []
+
+    def handle(diagnostic: ir.Diagnostic) -> bool:
+        found.append(_copy(diagnostic))
+        return True
+
+    handler: Any = context.attach_diagnostic_handler(handle)
+    try:
+        yield found
+    except ir.MLIRError as error:
+        # The bindings intercept errors before any handler sees them.
+        reported = [_copy(diagnostic) for diagnostic in error.error_diagnostics]
+        found += reported or [Diagnostic("error", "mlir", str(error.message))]
+    except UnicodeDecodeError as error:
+        found.append(Diagnostic("error", "mlir", error.object.decode(errors="replace")))
+    finally:
+        handler.detach()
+
+
+def mlir_diagnostics(op: ir.Operation) -> list[Diagnostic]:
+    """What MLIR's own verifier finds at and below `op`."""
+    with capture(op.context) as found:
+        op.verify()
+    return found
+
+
+@contextlib.contextmanager
+def as_value_error(prefix: str) -> Iterator[None]:
+    """Turns MLIR's refusal of a type or attribute into a ValueError."""
+    try:
+        yield
+    except ir.MLIRError as error:
+        causes = "; ".join(diagnostic.message for diagnostic in error.error_diagnostics)
+        raise ValueError(f"{prefix}: {causes or error.message}") from None

@@ -1,0 +1,88 @@
+"""Keeps a module alive for as long as an op or value that we returned from it.
+
+The bindings free a module's IR with its `ir.Module` object, and using a handle into it then
+crashes. Handles take neither attributes nor weak references, so we hold each one beside its
+module, and let go of both once our reference to the handle is the last.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import gc
+import sys
+import weakref
+from typing import TypeVar
+
+from stablehlo_ext._bindings import ir
+
+T = TypeVar("T")
+
+
+@dataclasses.dataclass
+class Record:
+    """What we know of a module that we made or were given. It ends with the module."""
+
+    module: weakref.ref[ir.Module]
+    # File name and text, kept to quote in diagnostics.
+    source: tuple[str, bytes] | None = None
+    # Names of its symbols when first asked for, and of those that we added since.
+    symbol_names: set[str] | None = None
+    # Ops that were taken out of it while a caller might still hold their values.
+    retired: list[ir.Operation] = dataclasses.field(default_factory=list)
+
+
+_records: dict[int, Record] = {}
+_pins: dict[int, tuple[object, ir.Module]] = {}
+
+
+def remember(module: ir.Module) -> Record:
+    """Makes `module` known to `record_of`."""
+    record = record_of(module.operation)
+    if record is None:
+        _release_unused()
+        key = hash(module.operation)
+        record = _records[key] = Record(weakref.ref(module, lambda _: _records.pop(key, None)))
+    return record
+
+
+def record_of(op: ir.Operation) -> Record | None:
+    """The record of the module that holds `op`, if that module is known."""
+    while (parent := op.parent) is not None:
+        op = parent
+    record = _records.get(hash(op))
+    module = None if record is None else record.module()
+    return record if module is not None and module.operation == op else None
+
+
+def owning_module(op: ir.Operation) -> ir.Module | None:
+    record = record_of(op)
+    return None if record is None else record.module()
+
+
+def keep_alive(handle: T, module: ir.Module | None) -> T:
+    """Returns `handle`, which from now on keeps `module` alive."""
+    if module is not None:
+        if not _pins and _after_collection not in gc.callbacks:
+            gc.callbacks.append(_after_collection)
+        _pins[id(handle)] = handle, module
+    return handle
+
+
+def _references(pin: tuple[object, object]) -> int:
+    return sys.getrefcount(pin[0])
+
+
+_ONLY_OURS = _references((object(), None))
+
+
+def _release_unused() -> None:
+    # Newest first, because a value holds the op that it came from.
+    for key in reversed(list(_pins)):
+        pin = _pins.get(key)
+        if pin is not None and _references(pin) <= _ONLY_OURS:
+            _pins.pop(key, None)
+
+
+def _after_collection(phase: str, info: dict[str, int]) -> None:
+    if info["generation"] == 2 and phase == "stop":
+        _release_unused()

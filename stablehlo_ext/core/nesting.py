@@ -1,0 +1,33 @@
+"""Refuses text whose nesting would overflow the stack of MLIR's recursive parser."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+# The parser dies at about 3,500 nested regions; real programs stay below 50.
+MAX_NESTING = 1000
+
+_OPENING, _CLOSING = b"([{<", b")]}>"
+_IS_SYNTAX = bytes(byte in _OPENING + _CLOSING + b'"/\n\r' for byte in range(256))
+_STRING_OR_COMMENT = re.compile(rb'"[^"\n]*"|/[^\n\r]*')
+_STEP = np.zeros(256, np.int8)
+_STEP[list(_OPENING)], _STEP[list(_CLOSING)] = 1, -1
+
+
+def nesting_depth(text: bytes) -> int:
+    """The deepest nesting of brackets outside strings and comments."""
+    if b"\\" in text:
+        text = text.replace(b"\\\\", b"  ").replace(b'\\"', b"  ")
+    # NumPy first cuts the text down to its punctuation, which makes the regex cheap.
+    chars = np.frombuffer(text, np.uint8)
+    where = np.flatnonzero(np.frombuffer(text.translate(_IS_SYNTAX), np.bool_))
+    syntax = chars[where]
+    before, after = chars.take(where - 1, mode="clip"), chars.take(where + 1, mode="clip")
+    is_arrow = (syntax == ord(">")) & (before == ord("-"))
+    is_comparison = ((syntax == ord(">")) | (syntax == ord("<"))) & (after == ord("="))
+    is_lone_slash = (syntax == ord("/")) & (after != ord("/"))
+    syntax = syntax[~(is_arrow | is_comparison | is_lone_slash)]
+    brackets = np.frombuffer(_STRING_OR_COMMENT.sub(b"", syntax.tobytes()), np.uint8)
+    return int(np.cumsum(_STEP[brackets], dtype=np.int32).max(initial=0))

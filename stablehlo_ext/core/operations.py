@@ -1,0 +1,83 @@
+"""Finding operations, and taking them as arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from typing import Any, TypeAlias
+
+from stablehlo_ext._bindings import Value, ir
+from stablehlo_ext.core import arguments
+from stablehlo_ext.core.context import require_context
+from stablehlo_ext.core.lifetime import remember
+
+CUSTOM_CALL = "stablehlo.custom_call"
+
+Op: TypeAlias = ir.Operation | ir.OpView
+Root: TypeAlias = ir.Module | ir.Operation | ir.OpView
+ValueLike: TypeAlias = "Value | ir.Operation | ir.OpView"
+
+
+def as_operation(op: object, name: str) -> ir.Operation:
+    """The operation of an op, an op view, a module or an adaptor."""
+    if isinstance(op, ir.Module):
+        remember(op)
+    operation = getattr(op, "operation", None)
+    if not isinstance(operation, ir.Operation):
+        raise arguments.wrong_type(name, "an operation or a module", op)
+    return operation
+
+
+def as_value(value: object, name: str, context: ir.Context | None = None) -> Value:
+    """A value, or the only result of an op."""
+    if not isinstance(value, ir.Value):
+        operation = getattr(value, "operation", None)
+        if not isinstance(operation, ir.Operation):
+            raise arguments.wrong_type(name, "a value, or an op with one result", value)
+        if len(operation.results) != 1:
+            raise ValueError(f"{name} is an op with {len(operation.results)} results, not one")
+        value = operation.result
+    if context is not None:
+        require_context(value, context, name)
+    return value
+
+
+def as_values(values: Any, name: str, context: ir.Context | None = None) -> list[Value]:
+    return [
+        as_value(value, f"{name}[{i}]", context)
+        for i, value in enumerate(arguments.sequence(values, name))
+    ]
+
+
+def find_ops(root: ir.Operation, names: Container[str] | None = None) -> list[ir.Operation]:
+    """The ops with one of `names` (or all) at and below `root`, inner ones first."""
+    found: list[ir.Operation] = []
+    advance = ir.WalkResult.ADVANCE
+
+    # Only collects: the bindings turn whatever a callback raises into a RuntimeError.
+    def collect(op: ir.Operation) -> ir.WalkResult:
+        if names is None or op.name in names:
+            found.append(op)
+        return advance
+
+    try:
+        root.walk(collect)
+    except RuntimeError as error:
+        if "KeyboardInterrupt" in str(error):
+            raise KeyboardInterrupt from None
+        raise
+    return found
+
+
+def blocks(op: Op) -> list[ir.Block]:
+    return [block for region in op.regions for block in region.blocks]
+
+
+def terminator(block: ir.Block) -> ir.Operation:
+    return block.operations[len(block.operations) - 1].operation
+
+
+def nearest_module(op: ir.Operation | None) -> ir.Operation | None:
+    """`op` if it is a module, else the closest module around it."""
+    while op is not None and op.name != "builtin.module":
+        op = op.parent
+    return op

@@ -1,0 +1,272 @@
+"""`stablehlo.dynamic_approx_top_k`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from stablehlo_ext import _bindings
+from stablehlo_ext._bindings import Value, ir
+from stablehlo_ext.attributes.literals import named_attribute
+from stablehlo_ext.attributes.values import dictionary_keys
+from stablehlo_ext.core import arguments
+from stablehlo_ext.core.operations import ValueLike, as_values
+from stablehlo_ext.dynamic.draft import (
+    Computation,
+    Size,
+    constant_size,
+    drafting,
+    element_of,
+    inferred_type,
+)
+from stablehlo_ext.ops.custom_call import TYPED_CONFIG
+from stablehlo_ext.ops.declarations import Callee, Operand, Operands, Results, constraint
+from stablehlo_ext.ops.kinds import BOOL, FLOAT, INTEGER, TensorOf
+from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor
+from stablehlo_ext.ops.symbols import signature_of
+from stablehlo_ext.types.dims import (
+    Dims,
+    at_most,
+    common_shape,
+    compatible,
+    dims_of,
+    element_type,
+    tensor_type,
+)
+
+
+class DynamicApproxTopKOpAdaptor(PseudoOpAdaptor):
+    """Roughly the `k` first entries along `reduction_dim`, in the order of `comparator`.
+
+    ```mlir
+    %output = stablehlo.custom_call @stablehlo.dynamic_approx_top_k(%input, %initial, %k)
+        {called_computations = [@greater], mhlo.backend_config = {reduction_dim = 0 : i64}}
+        : (tensor<?xf32>, tensor<f32>, tensor<i32>) -> tensor<?xf32>
+    ```
+    """
+
+    target = "stablehlo.dynamic_approx_top_k"
+    allowed_attributes = (TYPED_CONFIG,)
+
+    inputs = Operands("I1", TensorOf(BOOL | INTEGER | FLOAT))
+    initial_values = Operands("I2", TensorOf())
+    k = Operand("I3", TensorOf(INTEGER, rank=0))
+    outputs = Results("O1", TensorOf())
+    comparator = Callee("attribute")
+
+    @property
+    def num_inputs(self) -> int:
+        """N, the number of inputs."""
+        return len(self.inputs)
+
+    @property
+    def reduction_dim(self) -> int:
+        """The dimension along which entries are ranked."""
+        dimension = self._dimension()
+        if dimension is None:
+            raise ValueError(f"{TYPED_CONFIG} has no reduction_dim of type i64")
+        return dimension
+
+    @property
+    def aggregate_to_topk(self) -> bool:
+        """Whether the outputs are cut to exactly `k` entries."""
+        flag = self._config("aggregate_to_topk")
+        return not isinstance(flag, ir.BoolAttr) or flag.value
+
+    def _config(self, key: str) -> ir.Attribute | None:
+        config = self._attribute(TYPED_CONFIG)
+        has_key = isinstance(config, ir.DictAttr) and key in dictionary_keys(config)
+        return named_attribute(config, key) if has_key else None
+
+    def _dimension(self) -> int | None:
+        found = self._config("reduction_dim")
+        return (
+            found.value if isinstance(found, ir.IntegerAttr) and str(found.type) == "i64" else None
+        )
+
+    @functools.cached_property
+    def _input_shape(self) -> Dims | None:
+        return _ranked_shape(self.inputs)
+
+    @functools.cached_property
+    def _output_shape(self) -> Dims | None:
+        return _ranked_shape(self.outputs)
+
+    @functools.cached_property
+    def _axis(self) -> int | None:
+        """`reduction_dim`, if the inputs have such a dimension."""
+        dimension = self._dimension()
+        return dimension if dimension in range(len(self._input_shape or ())) else None
+
+    @functools.cached_property
+    def _k(self) -> int | None:
+        return constant_size(self.k)
+
+    @functools.cached_property
+    def _output_size(self) -> Dims:
+        """The outputs' size along `reduction_dim`, as a shape of rank 1."""
+        dims = self._output_shape or ()
+        if self._axis is None or len(dims) != len(self._input_shape or ()):
+            return (None,)
+        return (dims[self._axis],)
+
+    @constraint("arity", "size(inputs) > 0")
+    def _has_inputs(self) -> bool:
+        return bool(self.inputs)
+
+    @constraint("attribute", "comparator to have type (E0, E0, E1, E1, ...) -> i1 over 0-d tensors")
+    def _comparator_type(self) -> bool:
+        signature = signature_of(self.comparator.operation)
+        wanted = [str(type) for type in _comparator_arguments(self.inputs)], ["tensor<i1>"]
+        return (list(map(str, signature.inputs)), list(map(str, signature.results))) == wanted
+
+    @constraint("I3", "0 <= k <= shape(inputs)[reduction_dim]")
+    def _k_fits(self) -> bool:
+        size = None if self._axis is None else (self._input_shape or ())[self._axis]
+        return self._k is None or (self._k >= 0 and at_most(self._k, size))
+
+    @constraint("I3", "k = shape(outputs)[reduction_dim], if aggregate_to_topk")
+    def _k_is_the_output_size(self) -> bool:
+        if self._k is None or self._k < 0 or not self.aggregate_to_topk:
+            return True
+        return compatible((self._k,), self._output_size)
+
+    @constraint("C1", "no top_k in the backend_config")
+    def _no_static_k(self) -> bool:
+        return self._config("top_k") is None
+
+    @constraint("C2", "an i64 named reduction_dim in the backend_config")
+    def _has_reduction_dim(self) -> bool:
+        return self._dimension() is not None
+
+    @constraint("C3", "size(inputs) = size(initial_values) = size(outputs)")
+    def _output_count(self) -> bool:
+        return len(self.outputs) == len(self.inputs)
+
+    @constraint("C4", "all inputs to be ranked, with one shape")
+    def _same_input_shape(self) -> bool:
+        return self._input_shape is not None
+
+    @constraint("C5", "all initial_values to have rank 0")
+    def _initial_values_are_scalars(self) -> bool:
+        return all(dims_of(value.type) == () for value in self.initial_values)
+
+    @constraint("C6", "element_type(initial_values[i]) = element_type(inputs[i])")
+    def _initial_value_types(self) -> bool:
+        return all(map(_same_element, self.initial_values, self.inputs))
+
+    @constraint("C7", "all outputs to be ranked, with one shape")
+    def _same_output_shape(self) -> bool:
+        return self._output_shape is not None or not self.outputs
+
+    @constraint("C8", "element_type(outputs[i]) = element_type(inputs[i])")
+    def _output_types(self) -> bool:
+        return all(map(_same_element, self.outputs, self.inputs))
+
+    @constraint("C9", "0 <= reduction_dim < rank(inputs)")
+    def _reduction_dim_exists(self) -> bool:
+        return self._axis is not None or self._dimension() is None or self._input_shape is None
+
+    @constraint("C10", "shape(outputs) = shape(inputs), except along reduction_dim")
+    def _other_dimensions(self) -> bool:
+        given, found, axis = self._input_shape, self._output_shape, self._axis
+        if given is None or found is None or axis is None:
+            return given is None or found is None or len(given) == len(found)
+        return compatible((*given[:axis], None, *given[axis + 1 :]), found)
+
+
+def _ranked_shape(values: Sequence[Value]) -> Dims | None:
+    shapes = [dims_of(value.type) for value in values]
+    return None if None in shapes else common_shape(shapes)
+
+
+def _same_element(a: Value, b: Value) -> bool:
+    return element_type(a) == element_type(b)
+
+
+def _comparator_arguments(inputs: Sequence[Value]) -> list[ir.Type]:
+    return [tensor_type([], element_of(value)) for value in inputs for _ in range(2)]
+
+
+def dynamic_approx_top_k(
+    inputs: Iterable[ValueLike],
+    initial_values: Iterable[ValueLike],
+    k: Size,
+    comparator: Computation,
+    *,
+    reduction_dim: int,
+    recall_target: float = 0.95,
+    aggregate_to_topk: bool = True,
+    reduction_input_size_override: int = -1,
+    result_types: Iterable[Any] | None = None,
+    loc: ir.Location | None = None,
+    ip: ir.InsertionPoint | None = None,
+) -> DynamicApproxTopKOpAdaptor:
+    """Builds an approximate top-k. `comparator` takes two entries of each input in turn.
+
+    It returns whether the first of each pair comes first. Without `aggregate_to_topk`, XLA
+    chooses how many entries remain, and for that `k` and the reduced size must be static.
+    """
+    axis = arguments.integer(reduction_dim, "reduction_dim")
+    aggregate = arguments.boolean(aggregate_to_topk, "aggregate_to_topk")
+    override = arguments.integer(
+        reduction_input_size_override, "reduction_input_size_override", minimum=-1
+    )
+    if not isinstance(recall_target, (int, float, np.floating)):
+        raise arguments.wrong_type("recall_target", "a number", recall_target)
+    if not 0 < recall_target <= 1:
+        raise ValueError(f"recall_target must be above 0 and at most 1, got {recall_target}")
+    with drafting(loc, ip) as draft:
+        data = as_values(inputs, "inputs", draft.context)
+        initial = as_values(initial_values, "initial_values", draft.context)
+        if not data or len(initial) != len(data):
+            raise ValueError(
+                "inputs and initial_values must have the same number of entries, 1 or more, "
+                f"got {len(data)} and {len(initial)}"
+            )
+        count = draft.size(k, "k")
+        symbol, _ = draft.callee(
+            comparator, "comparator", "approx_top_k_comparator", _comparator_arguments(data)
+        )
+        dims, shapes = _ranked_shape(data), None
+        kept = constant_size(count)
+        is_valid = dims and axis in range(len(dims)) and at_most(kept, dims[axis])
+        if dims and is_valid and (kept or 0) >= 0 and TensorOf(INTEGER, rank=0).accepts(count.type):
+            if not aggregate:
+                kept = _unaggregated_size(dims, axis, kept, float(recall_target), override)
+            output = (*dims[:axis], kept, *dims[axis + 1 :])
+            if result_types is not None or not all(isinstance(size, int) for size in output):
+                # XLA's refiner has no rule for this op, and learns its shapes only from these.
+                sizes = draft.dimension_sizes(data[0], (*dims[:axis], 0, *dims[axis + 1 :]))
+                sizes[axis] = count if kept is None else kept
+                shapes = [draft.sizes(sizes, "k")[0]] * len(data)
+            dims = output
+        elif dims:
+            dims = (None,) * len(dims)
+        return draft.finish(
+            DynamicApproxTopKOpAdaptor,
+            [*data, *initial, count],
+            result_types,
+            [inferred_type(dims, element_of(value)) for value in data],
+            called_computations=[symbol],
+            result_shapes=shapes,
+            backend_config={
+                "aggregate_to_topk": aggregate,
+                "recall_target": np.float32(recall_target),
+                "reduction_dim": axis,
+                "reduction_input_size_override": override,
+            },
+        )
+
+
+def _unaggregated_size(dims: Dims, axis: int, k: int | None, recall: float, override: int) -> int:
+    size = dims[axis]
+    if k is None or not isinstance(size, int):
+        raise ValueError("aggregate_to_topk=False needs a constant k and a static reduction_dim")
+    try:
+        return _bindings.approx_top_k_size(size, len(dims), k, recall, override) if k else 0
+    except RuntimeError as error:
+        raise ValueError(f"reduction_input_size_override: {error}") from None

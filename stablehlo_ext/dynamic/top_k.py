@@ -1,0 +1,126 @@
+"""`stablehlo.dynamic_top_k`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+from stablehlo_ext._bindings import ir
+from stablehlo_ext.core.operations import ValueLike, as_value
+from stablehlo_ext.dynamic.draft import Size, constant_size, drafting, element_of, inferred_type
+from stablehlo_ext.ops.declarations import Operand, Result, constraint
+from stablehlo_ext.ops.kinds import BOOL, FLOAT, I32, INTEGER, TensorOf
+from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor
+from stablehlo_ext.types.dims import (
+    Dims,
+    at_most,
+    common_shape,
+    compatible,
+    dims_of,
+    element_type,
+    shape,
+)
+
+
+class DynamicTopKOpAdaptor(PseudoOpAdaptor):
+    """The `k` largest entries along the last dimension, and their indices.
+
+    ```mlir
+    %values, %indices = stablehlo.custom_call @stablehlo.dynamic_top_k(%operand, %k)
+        : (tensor<2x?xf32>, tensor<i32>) -> (tensor<2x?xf32>, tensor<2x?xi32>)
+    ```
+    """
+
+    target = "stablehlo.dynamic_top_k"
+    allowed_attributes = ("is_stable",)
+
+    operand = Operand("I1", TensorOf(BOOL | INTEGER | FLOAT, min_rank=1))
+    k = Operand("I2", TensorOf(INTEGER, rank=0))
+    values = Result("O1", TensorOf(BOOL | INTEGER | FLOAT, min_rank=1))
+    indices = Result("O2", TensorOf(I32, min_rank=1))
+
+    @property
+    def is_stable(self) -> bool:
+        """Whether equal entries must keep their order."""
+        flag = self._attribute("is_stable")
+        if flag is not None and not isinstance(flag, ir.BoolAttr):
+            raise ValueError("is_stable is not a boolean")
+        return flag is None or flag.value
+
+    @functools.cached_property
+    def _k(self) -> int | None:
+        return constant_size(self.k)
+
+    @functools.cached_property
+    def _operand_shape(self) -> Dims:
+        return shape(self.operand)
+
+    @functools.cached_property
+    def _values_shape(self) -> Dims:
+        return shape(self.values)
+
+    @functools.cached_property
+    def _result_shape(self) -> Dims | None:
+        return common_shape((self._values_shape, shape(self.indices)))
+
+    @constraint("attribute", "is_stable to be a boolean, if present")
+    def _stability(self) -> bool:
+        flag = self._attribute("is_stable")
+        return flag is None or isinstance(flag, ir.BoolAttr)
+
+    @constraint("I2", "k >= 0")
+    def _k_is_a_size(self) -> bool:
+        return self._k is None or self._k >= 0
+
+    @constraint("C1", "shape(values)[:-1] = shape(operand)[:-1]")
+    def _batch_dimensions(self) -> bool:
+        return compatible(self._values_shape[:-1], self._operand_shape[:-1])
+
+    @constraint("C2", "element_type(values) = element_type(operand)")
+    def _element_type(self) -> bool:
+        return element_type(self.values) == element_type(self.operand)
+
+    @constraint("C3", "shape(values)[-1] <= shape(operand)[-1]")
+    def _last_dimension(self) -> bool:
+        return at_most((self._result_shape or self._values_shape)[-1], self._operand_shape[-1])
+
+    @constraint("C3", "k <= shape(operand)[-1]")
+    def _k_fits(self) -> bool:
+        return at_most(self._k, self._operand_shape[-1])
+
+    @constraint("C3", "k = shape(values)[-1] = shape(indices)[-1]")
+    def _k_is_the_last_dimension(self) -> bool:
+        last = (self._result_shape or self._values_shape)[-1:]
+        return self._k is None or self._k < 0 or compatible((self._k,), last)
+
+    @constraint("C4", "shape(indices) = shape(values)")
+    def _indices_shape(self) -> bool:
+        return self._result_shape is not None
+
+    @constraint("C4", "shape(indices)[:-1] = shape(operand)[:-1]")
+    def _indices_batch_dimensions(self) -> bool:
+        # Only where `values` is dynamic can this fail while the rules above hold.
+        batch = self._operand_shape[:-1]
+        if self._result_shape in (None, self._values_shape):
+            return True
+        return compatible(shape(self.indices)[:-1], batch) or not compatible(
+            self._values_shape[:-1], batch
+        )
+
+
+def dynamic_top_k(
+    operand: ValueLike,
+    k: Size,
+    *,
+    result_types: Iterable[Any] | None = None,
+    loc: ir.Location | None = None,
+    ip: ir.InsertionPoint | None = None,
+) -> DynamicTopKOpAdaptor:
+    """Builds a top-k whose `k` is a literal or a 0-d integer value."""
+    with drafting(loc, ip) as draft:
+        data, count = as_value(operand, "operand", draft.context), draft.size(k, "k")
+        dims = (*(dims_of(data.type) or ())[:-1], constant_size(count))
+        elements = element_of(data), ir.IntegerType.get_signless(32)
+        inferred = [inferred_type(dims, element) for element in elements]
+        return draft.finish(DynamicTopKOpAdaptor, [data, count], result_types, inferred)

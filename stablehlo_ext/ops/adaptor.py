@@ -1,0 +1,241 @@
+"""Reading a custom call's arguments back from the live op."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+from stablehlo_ext import _bindings
+from stablehlo_ext._bindings import Value, ir, stablehlo
+from stablehlo_ext.attributes.literals import named_attribute, to_numpy
+from stablehlo_ext.attributes.values import from_attribute
+from stablehlo_ext.core.diagnostics import (
+    Diagnostic,
+    Severity,
+    mlir_diagnostics,
+    quote_source,
+    raise_on_errors,
+)
+from stablehlo_ext.core.lifetime import keep_alive, owning_module, record_of
+from stablehlo_ext.core.operations import CUSTOM_CALL, Op, as_operation
+from stablehlo_ext.ops.custom_call import OWN_ATTRIBUTES, TYPED_CONFIG
+from stablehlo_ext.ops.shape_operands import (
+    SHAPE_INDICES,
+    shape_operand_fault,
+    shape_operand_indices,
+)
+from stablehlo_ext.ops.symbols import Symbols, callee_names
+
+
+def target_of(call: ir.Operation) -> str:
+    """A custom call's target, or nothing where the op is malformed."""
+    try:
+        name: Any = call.attributes["call_target_name"]
+    except KeyError:
+        return ""
+    return str(name.value_bytes.decode(errors="surrogateescape"))
+
+
+def printable(name: str) -> str:
+    """A name from the IR, with control characters and stray bytes spelled out."""
+    return repr(name)[1:-1]
+
+
+class CustomCallAdaptor:
+    """Each argument of `custom_call`, read back from a live op under the same name.
+
+    The adaptor, and each op and value that it gives, keeps the op's module alive.
+    """
+
+    def __init__(self, op: Op | CustomCallAdaptor) -> None:
+        operation = as_operation(op, "op")
+        if operation.name != CUSTOM_CALL:
+            raise TypeError(f"op must be a {CUSTOM_CALL}, got {operation.name}")
+        self._op = operation
+        self._module = owning_module(operation)
+
+    @classmethod
+    def _borrow(cls, call: ir.Operation) -> Self:
+        """An adaptor for use while the caller holds the module, which costs nothing to make."""
+        adaptor = cls.__new__(cls)
+        adaptor._op, adaptor._module = call, None
+        return adaptor
+
+    @property
+    def operation(self) -> ir.Operation:
+        """The custom call."""
+        return keep_alive(self._op, self._module)
+
+    @property
+    def results(self) -> list[Value]:
+        """The op's results."""
+        return list(self.operation.results)
+
+    @property
+    def call_target_name(self) -> str:
+        """The kernel's name."""
+        return target_of(self._op)
+
+    @property
+    def result_types(self) -> list[ir.Type]:
+        """The type of each result."""
+        return list(self._op.results.types)
+
+    @property
+    def operands(self) -> list[Value]:
+        """The operands, without the shape operands."""
+        return [
+            keep_alive(value, self._module) for value in self._without_shapes(self._op.operands)
+        ]
+
+    @property
+    def result_shapes(self) -> list[Value] | None:
+        """The shape operand of each result, if there are any."""
+        indices = shape_operand_indices(self._op)
+        if indices is None:
+            return None
+        return [keep_alive(self._op.operands[index], self._module) for index in indices]
+
+    @property
+    def backend_config(self) -> bytes | dict[str, Any]:
+        """An opaque config as bytes, or a typed one as a dict of Python and NumPy values."""
+        config = self._attribute(TYPED_CONFIG if self._has_mhlo_config() else "backend_config")
+        if isinstance(config, ir.DictAttr):
+            return dict(from_attribute(config))
+        return config.value_bytes if isinstance(config, ir.StringAttr) else b""
+
+    @property
+    def has_side_effect(self) -> bool:
+        """Whether the call must run even when its results are unused."""
+        flag = self._attribute("has_side_effect")
+        return flag is not None and bool(flag.value)
+
+    @property
+    def called_computations(self) -> list[str]:
+        """The names of the functions that the call refers to."""
+        return callee_names(self._op)
+
+    @property
+    def api_version(self) -> int:
+        """The version of the calling convention."""
+        version = self._attribute("api_version")
+        return 1 if version is None else int(version.value)
+
+    @property
+    def operand_output_aliases(self) -> dict[int | tuple[int, ...], int | tuple[int, ...]]:
+        """From operands to results: numbers, or paths where they lead into tuples."""
+        aliases: dict[int | tuple[int, ...], int | tuple[int, ...]] = {}
+        is_single = len(self._op.results) == 1
+        for attribute in self._attribute("output_operand_aliases") or ():
+            alias = stablehlo.OutputOperandAlias(attribute)
+            inner, output = alias.operand_tuple_indices, tuple(alias.output_tuple_indices)
+            key = (alias.operand_index, *inner) if inner else alias.operand_index
+            if key in aliases:
+                raise ValueError(f"operand_output_aliases: operand {key} is aliased more than once")
+            in_results = (0, *output) if is_single else output
+            aliases[key] = in_results[0] if len(in_results) == 1 else output
+        return aliases
+
+    @property
+    def operand_layouts(self) -> list[tuple[int, ...]] | None:
+        """The minor-to-major order of each of `operands`, if the call has layouts."""
+        layouts = self._attribute("operand_layouts")
+        return None if layouts is None else self._without_shapes(_vectors(layouts))
+
+    @property
+    def result_layouts(self) -> list[tuple[int, ...]] | None:
+        """The minor-to-major order of each result, if the call has layouts."""
+        layouts = self._attribute("result_layouts")
+        return None if layouts is None else _vectors(layouts)
+
+    @property
+    def result_tilings(self) -> list[tuple[tuple[int, ...], ...]] | None:
+        """The tiles of each result, if the call has tilings."""
+        tilings = self._attribute("result_tilings")
+        return None if tilings is None else [tuple(_vectors(tiles)) for tiles in tilings]
+
+    @property
+    def extra_attributes(self) -> dict[str, Any]:
+        """All other attributes, as Python and NumPy values where those exist."""
+        known = {*OWN_ATTRIBUTES, SHAPE_INDICES}
+        if self._has_mhlo_config():
+            known.add(TYPED_CONFIG)
+        names = [name for name in _bindings.attribute_names(self._op) if name not in known]
+        return {name: from_attribute(self._attribute(name)) for name in names}
+
+    def diagnose(self) -> list[Diagnostic]:
+        """Everything that is wrong with this op, MLIR's own findings first."""
+        found = mlir_diagnostics(self._op) + call_diagnostics(type(self), self._op, Symbols())
+        return with_source(found, self._op)
+
+    def verify(self) -> None:
+        """Raises a VerificationError if `diagnose` finds an error."""
+        raise_on_errors(self.diagnose())
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and other._op == self._op
+
+    def __hash__(self) -> int:
+        return hash(self._op)
+
+    def __repr__(self) -> str:
+        inputs = ", ".join(str(value.type) for value in self._op.operands)
+        outputs = ", ".join(map(str, self.result_types))
+        return (
+            f"<{type(self).__name__} @{printable(self.call_target_name)}({inputs}) -> ({outputs})>"
+        )
+
+    def _attribute(self, name: str) -> Any:
+        return named_attribute(self._op, name) if name in self._op.attributes else None
+
+    def _has_mhlo_config(self) -> bool:
+        is_typed = isinstance(self._attribute(TYPED_CONFIG), ir.DictAttr)
+        return is_typed and self.api_version == 1 and self._has_empty_config()
+
+    def _has_empty_config(self) -> bool:
+        config = self._attribute("backend_config")
+        return config is None or (isinstance(config, ir.StringAttr) and not config.value_bytes)
+
+    def _without_shapes(self, items: Any) -> list[Any]:
+        skipped = set(shape_operand_indices(self._op) or ())
+        return [item for i, item in enumerate(items) if i not in skipped]
+
+    def _report(self, label: str, cause: str, severity: Severity = "error") -> Diagnostic:
+        message = f"{printable(self.call_target_name)} ({label}): {cause}"
+        return Diagnostic(severity, label, message, self._op.location)
+
+    def _findings(self, symbols: Symbols) -> Iterator[Diagnostic]:
+        for name in self.called_computations:
+            if fault := symbols.fault(self._op, name):
+                yield self._report("attribute", f"in called_computations, {fault}")
+        if fault := self._shape_operands_fault():
+            yield self._report("attribute", fault)
+
+    def _shape_operands_fault(self) -> str | None:
+        try:
+            shapes = self.result_shapes
+        except ValueError as error:
+            return str(error)
+        fault = None if shapes is None else shape_operand_fault(shapes, self.result_types)
+        return fault and f"in {SHAPE_INDICES}, expects {fault}"
+
+
+def _vectors(array: ir.ArrayAttr) -> list[tuple[int, ...]]:
+    return [tuple(to_numpy(vector).tolist()) for vector in array]
+
+
+def call_diagnostics(
+    cls: type[CustomCallAdaptor], call: ir.Operation, symbols: Symbols
+) -> list[Diagnostic]:
+    """What `cls` finds on `call`, beyond MLIR's verifier."""
+    adaptor = cls._borrow(call)
+    try:
+        return list(adaptor._findings(symbols))
+    except UnicodeDecodeError as error:
+        return [adaptor._report("attribute", f"the name {error.object!r} is not UTF-8")]
+
+
+def with_source(diagnostics: list[Diagnostic], op: ir.Operation) -> list[Diagnostic]:
+    """Adds source lines to diagnostics, if `op` was parsed from text that we still have."""
+    record = record_of(op) if diagnostics else None
+    return quote_source(diagnostics, *record.source) if record and record.source else diagnostics

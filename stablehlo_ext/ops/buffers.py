@@ -1,0 +1,164 @@
+"""What a custom call says about its buffers: layouts, tilings and aliases."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from stablehlo_ext import _bindings
+from stablehlo_ext._bindings import ir, stablehlo
+from stablehlo_ext.attributes.layouts import index_vectors
+from stablehlo_ext.core import arguments
+from stablehlo_ext.ops.tuples import untuple
+from stablehlo_ext.types.hlo_shapes import Layout, as_layout, as_tiles
+
+Order: TypeAlias = tuple[int, ...]
+Path: TypeAlias = tuple[int, ...]
+Layouts: TypeAlias = Iterable[Layout | Iterable[int] | None]
+Aliases: TypeAlias = Mapping[int, int] | Mapping[Any, int | Sequence[int]]
+
+_ALIASES = "operand_output_aliases"
+
+
+def buffer_attributes(
+    context: ir.Context,
+    operand_types: Sequence[ir.Type],
+    result_types: Sequence[ir.Type],
+    shape_operand_count: int,
+    operand_layouts: Any,
+    result_layouts: Any,
+    result_tilings: Any,
+    aliases: Any,
+) -> dict[str, ir.Attribute]:
+    """Checks those four arguments of `custom_call`, and gives their attributes."""
+    attributes: dict[str, ir.Attribute] = {}
+    orders = None
+    if operand_layouts is not None or result_layouts is not None:
+        name = "result_layouts" if operand_layouts is None else "operand_layouts"
+        if any(isinstance(type, ir.TupleType) for type in operand_types):
+            raise ValueError(f"{name}: MLIR allows no layouts on a call with a tuple operand")
+        orders = (
+            _orders(operand_layouts, operand_types, "operand_layouts"),
+            _orders(result_layouts, _laid_out(result_types), "result_layouts"),
+        )
+        all_operands = orders[0] + [(0,)] * shape_operand_count
+        attributes["operand_layouts"] = index_vectors(all_operands, context)
+        attributes["result_layouts"] = index_vectors(orders[1], context)
+    if result_tilings is not None:
+        attributes["result_tilings"] = _tilings(result_tilings, result_types, context)
+    if aliases is not None and (
+        pairs := _alias_paths(aliases, operand_types, result_types, orders)
+    ):
+        attributes["output_operand_aliases"] = ir.ArrayAttr.get(
+            [
+                stablehlo.OutputOperandAlias.get(list(output), index, path, context)
+                for (index, *path), output in pairs
+            ],
+            context,
+        )
+    return attributes
+
+
+def _laid_out(result_types: Sequence[ir.Type]) -> Sequence[ir.Type]:
+    return untuple(result_types[0]) if len(result_types) == 1 else result_types
+
+
+def _entries(given: Any, count: int, name: str) -> list[Any]:
+    entries = [None] * count if given is None else arguments.sequence(given, name)
+    if len(entries) != count:
+        raise ValueError(f"{name} must have {count} entries, got {len(entries)}")
+    return entries
+
+
+def _orders(layouts: Any, types: Sequence[ir.Type], name: str) -> list[Order]:
+    orders = []
+    for i, (entry, type) in enumerate(zip(_entries(layouts, len(types), name), types, strict=True)):
+        if isinstance(type, ir.TupleType):
+            raise ValueError(f"{name}: MLIR allows layouts only on one flat tuple, got {type}")
+        if isinstance(type, ir.ShapedType) and not type.has_rank:
+            raise ValueError(f"{name}[{i}]: the unranked {type} can have no layout")
+        rank = type.rank if isinstance(type, ir.ShapedType) else 0
+        layout = Layout.row_major(rank) if entry is None else as_layout(entry, rank, f"{name}[{i}]")
+        if layout.tiles or layout.element_size_in_bits or layout.memory_space:
+            raise ValueError(
+                f"{name}[{i}] can hold only an order, got {layout}: pass its minor_to_major, "
+                "and a result's tiles as result_tilings"
+            )
+        orders.append(layout.minor_to_major)
+    return orders
+
+
+def _tilings(tilings: Any, result_types: Sequence[ir.Type], context: ir.Context) -> ir.ArrayAttr:
+    entries = _entries(tilings, len(result_types), "result_tilings")
+    tiles = [
+        entry.tiles
+        if isinstance(entry, Layout)
+        else as_tiles(() if entry is None else entry, f"result_tilings[{i}]")
+        for i, entry in enumerate(entries)
+    ]
+    if not _bindings.has_result_tilings():
+        raise ValueError(
+            "result_tilings needs StableHLO 1.18 or later, and these bindings have "
+            f"{stablehlo.get_current_version()}: upgrade jaxlib"
+        )
+    return ir.ArrayAttr.get([index_vectors(entry, context) for entry in tiles], context)
+
+
+def _alias_paths(
+    aliases: Any,
+    operand_types: Sequence[ir.Type],
+    result_types: Sequence[ir.Type],
+    orders: tuple[list[Order], list[Order]] | None,
+) -> list[tuple[Path, Path]]:
+    """Each alias as a path into the operands, and the output's tuple indices."""
+    if not isinstance(aliases, Mapping):
+        raise arguments.wrong_type(_ALIASES, "a mapping from operands to results", aliases)
+    is_single = len(result_types) == 1
+    pairs: list[tuple[Path, Path]] = []
+    for key, value in aliases.items():
+        source, target = _path(key), _path(value)
+        # MLIR leaves out the number of the only result; a result's number is never a path.
+        in_results = (0, *target) if is_single and isinstance(value, Iterable) else target
+        output = in_results[1:] if is_single else in_results
+        operand_type = _follow(source, operand_types, f"operand {key}")
+        result_type = _follow(in_results, result_types, f"result {value}")
+        if operand_type != result_type:
+            raise ValueError(
+                f"{_ALIASES}: operand {key} and result {value} must have the same type, "
+                f"got {operand_type} and {result_type}"
+            )
+        if orders is not None:
+            ours, theirs = orders[0][source[0]], orders[1][output[0] if output else 0]
+            if ours != theirs:
+                raise ValueError(
+                    f"{_ALIASES}: operand {key} and result {value} must have the same layout, "
+                    f"got {list(ours)} and {list(theirs)}"
+                )
+        pairs.append((source, output))
+    for side, role in enumerate(("operand", "result")):
+        paths = sorted(pair[side] for pair in pairs)
+        for first, second in itertools.pairwise(paths):
+            if second[: len(first)] == first:
+                shown = list(first or [0])
+                raise ValueError(f"{_ALIASES}: {role} {shown} is aliased more than once")
+    return pairs
+
+
+def _path(entry: object) -> Path:
+    if isinstance(entry, Iterable):
+        return arguments.integers(entry, f"a path in {_ALIASES}")
+    return (arguments.integer(entry, f"an entry of {_ALIASES}"),)
+
+
+def _follow(path: Path, types: Sequence[ir.Type], what: str) -> ir.Type:
+    found = None
+    for index in path:
+        if not 0 <= index < len(types):
+            found = None
+            break
+        found = types[index]
+        types = untuple(found) if isinstance(found, ir.TupleType) else []
+    if found is None:
+        raise ValueError(f"{_ALIASES}: {what} is out of range for this call")
+    return found

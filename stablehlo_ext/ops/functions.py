@@ -1,0 +1,110 @@
+"""Turning a Python function of values into a `func.func`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from stablehlo_ext import _bindings
+from stablehlo_ext._bindings import Value, func, ir
+from stablehlo_ext.core import arguments
+from stablehlo_ext.core.context import building, require_dialect
+from stablehlo_ext.core.lifetime import keep_alive, owning_module, record_of
+from stablehlo_ext.core.operations import as_value, blocks, find_ops, nearest_module
+from stablehlo_ext.ops.symbols import set_signature, symbol_of
+from stablehlo_ext.types.avals import as_types
+
+
+def function(
+    name: str,
+    arg_types: Iterable[Any],
+    *,
+    public: bool = True,
+    loc: ir.Location | None = None,
+    ip: ir.InsertionPoint | None = None,
+) -> Callable[[Callable[..., Any]], func.FuncOp]:
+    """A decorator that runs the body on the function's arguments, and gives the `func.FuncOp`.
+
+    The body returns a value, an op, a sequence of them, or None. Inside another function, as in
+    a JAX lowering rule, the new one goes to the end of the nearest module.
+    """
+    arguments.symbol_name(name, "name")
+    visibility = None if arguments.boolean(public, "public") else "private"
+
+    def build(body: Callable[..., Any]) -> func.FuncOp:
+        if not callable(body):
+            raise arguments.wrong_type("the function's body", "callable", body)
+        with building(loc, ip) as context:
+            require_dialect(context, "func.func")
+            inputs = as_types(arg_types, context, "arg_types")
+            owner = ir.InsertionPoint.current.block.owner.operation
+            module = nearest_module(owner)
+            if module is None:
+                raise ValueError("ip is not inside a module, so a function has nowhere to go")
+            names = _symbol_names(module)
+            if name in names and name in ir.SymbolTable(module):
+                raise ValueError(f"name: the module already has a symbol @{name}")
+            place = None if owner == module else ir.InsertionPoint(blocks(module)[0])
+            created, entry = _bindings.add_function(name, inputs, visibility, place)
+            names.add(name)
+            kept = owning_module(module)
+            try:
+                with ir.InsertionPoint(entry):
+                    returned = body(*[keep_alive(value, kept) for value in entry.arguments])
+                    results = _returned_values(returned, context)
+                    func.ReturnOp(results)
+            except BaseException:
+                retire(created.operation)
+                raise
+            set_signature(created.operation, inputs, [value.type for value in results])
+            keep_alive(created.operation, kept)
+            return created
+
+    return build
+
+
+def _returned_values(returned: Any, context: ir.Context) -> list[Value]:
+    if returned is None:
+        return []
+    if isinstance(returned, ir.Value):
+        returned = [returned]
+    elif isinstance(getattr(returned, "operation", None), ir.Operation):
+        returned = returned.operation.results
+    items = arguments.sequence(returned, "what the body returns")
+    return [as_value(item, f"returned value {i}", context) for i, item in enumerate(items)]
+
+
+def _symbol_names(module: ir.Operation) -> set[str]:
+    """Kept between calls where possible: a new symbol table for each function is quadratic."""
+    record = record_of(module) if module.parent is None else None
+    if record is not None and record.symbol_names is not None:
+        return record.symbol_names
+    ops = (op.operation for op in blocks(module)[0].operations)
+    names = {symbol_of(op) for op in ops if "sym_name" in op.attributes}
+    if record is not None:
+        record.symbol_names = names
+    return names
+
+
+def unused_name(module: ir.Operation, stem: str) -> str:
+    names = _symbol_names(module)
+    name, number = stem, len(names)
+    while name in names:
+        name, number = f"{stem}_{number}", number + 1
+    return name
+
+
+def retire(function: ir.Operation) -> None:
+    """Takes a function out of its module without freeing it: a traceback may hold its values."""
+    ops, entry = find_ops(function), blocks(function)[0]
+    own: set[Value] = {value for op in ops for value in op.results}
+    own.update(value for op in ops for block in blocks(op) for value in block.arguments)
+    for op in ops:
+        for i, value in enumerate(op.operands):
+            if value not in own:  # Captured from outside, where it must not keep a use.
+                op.operands[i] = entry.add_argument(value.type, op.location)
+    if (record := record_of(function)) is not None:
+        record.retired.append(function)
+        if record.symbol_names is not None and function.parent and not function.parent.parent:
+            record.symbol_names.discard(symbol_of(function))
+    function.detach_from_parent()

@@ -1,0 +1,87 @@
+"""The kinds of tensor that an operand or a result may be."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+
+from stablehlo_ext._bindings import ir
+from stablehlo_ext.core import arguments
+
+
+class ElementKind(enum.Flag):
+    """A set of element types. Join sets with `|`."""
+
+    BOOL = enum.auto()
+    I32 = enum.auto()
+    UI64 = enum.auto()
+    OTHER_INTEGER = enum.auto()
+    FLOAT = enum.auto()
+    COMPLEX = enum.auto()
+    OTHER = enum.auto()
+    INTEGER = I32 | UI64 | OTHER_INTEGER
+    ANY = BOOL | INTEGER | FLOAT | COMPLEX | OTHER
+
+
+BOOL, INTEGER, FLOAT = ElementKind.BOOL, ElementKind.INTEGER, ElementKind.FLOAT
+COMPLEX, I32, UI64 = ElementKind.COMPLEX, ElementKind.I32, ElementKind.UI64
+
+_WORDS = {
+    BOOL: "boolean",
+    INTEGER: "integer",
+    I32: "i32",
+    UI64: "ui64",
+    FLOAT: "floating-point",
+    COMPLEX: "complex",
+}
+
+
+def kind_of(element: ir.Type) -> ElementKind:
+    if isinstance(element, ir.FloatType):
+        return FLOAT
+    if isinstance(element, ir.IntegerType) and not element.is_signed:
+        width, is_signless = element.width, element.is_signless
+        if is_signless and width in (1, 32):
+            return BOOL if width == 1 else I32
+        return UI64 if width == 64 and not is_signless else ElementKind.OTHER_INTEGER
+    return COMPLEX if isinstance(element, ir.ComplexType) else ElementKind.OTHER
+
+
+@dataclasses.dataclass(frozen=True)
+class TensorOf:
+    """Tensors with certain elements. Giving `rank` or `min_rank` rules out unranked ones."""
+
+    elements: ElementKind = ElementKind.ANY
+    _: dataclasses.KW_ONLY
+    rank: int | None = None
+    min_rank: int | None = None
+
+    def __post_init__(self) -> None:
+        arguments.instance(self.elements, ElementKind, "elements")
+        for name in ("rank", "min_rank"):
+            if getattr(self, name) is not None:
+                arguments.integer(getattr(self, name), name, minimum=0)
+
+    def accepts(self, type: ir.Type) -> bool:
+        """Whether `type` is such a tensor."""
+        if isinstance(type, ir.RankedTensorType):
+            rank = type.rank
+            if self.rank not in (None, rank) or rank < (self.min_rank or 0):
+                return False
+        elif not isinstance(type, ir.UnrankedTensorType) or {self.rank, self.min_rank} != {None}:
+            return False
+        return kind_of(type.element_type) in self.elements
+
+    def __str__(self) -> str:
+        text = "tensor" if self.rank is None else f"{self.rank}-d tensor"
+        if self.elements != ElementKind.ANY:
+            left, words = ElementKind(self.elements), []
+            for kind, word in _WORDS.items():
+                if kind in left:
+                    left &= ~kind
+                    words.append(word)
+            text += f" of {' or '.join(filter(None, [', '.join(words[:-1]), *words[-1:]]))} type"
+        return text if self.min_rank is None else f"{text} with rank {self.min_rank} or more"
+
+    def __repr__(self) -> str:
+        return f"<TensorOf: {self}>"

@@ -1,0 +1,292 @@
+"""The base of adaptors for custom calls that stand for an op of their own."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Self
+
+from stablehlo_ext import _bindings
+from stablehlo_ext._bindings import Value, ir
+from stablehlo_ext.attributes.literals import constant_integers
+from stablehlo_ext.core.diagnostics import Diagnostic, VerificationError
+from stablehlo_ext.core.lifetime import keep_alive
+from stablehlo_ext.core.operations import CUSTOM_CALL, Op, Root, as_operation, find_ops
+from stablehlo_ext.ops.adaptor import CustomCallAdaptor, printable, target_of
+from stablehlo_ext.ops.declarations import (
+    Callee,
+    Constraint,
+    Field,
+    Operand,
+    Operands,
+    Result,
+    Results,
+    Rule,
+    ValueField,
+)
+from stablehlo_ext.ops.shape_operands import SHAPE_INDICES, shape_operand_indices
+from stablehlo_ext.ops.symbols import Symbols, signature_of, symbol_of
+
+# Valid, but XLA's refiner leaves an op that has one of them in place.
+ANNOTATIONS = frozenset({"mhlo.frontend_attributes", "mhlo.sharding", "sdy.sharding"})
+
+_ARITY = Rule("arity", "the declared number of operands and results")
+_ATTRIBUTE = Rule("attribute", "no side effect, config, layout, alias or unknown attribute")
+
+
+class _UndecidableError(Exception):
+    """A constraint read a field that has already been reported."""
+
+
+class PseudoOpAdaptor(CustomCallAdaptor):
+    """A custom call with named operands and results, and rules of its own.
+
+    A subclass sets `target`, declares `Operand`, `Operands`, `Result`, `Results` and `Callee`
+    attributes in the op's order, and adds `@constraint` methods. It lists in
+    `allowed_attributes` what the op may carry beyond a custom call's defaults.
+    """
+
+    target: ClassVar[str]
+    allowed_attributes: ClassVar[Sequence[str]] = ()
+    # Filled in from the declarations, so that tests and tables can be held to them.
+    fields: ClassVar[dict[str, Field[Any]]] = {}
+    rules: ClassVar[tuple[Rule, ...]] = ()
+
+    _operand_fields: ClassVar[list[ValueField[Any]]] = []
+    _result_fields: ClassVar[list[ValueField[Any]]] = []
+    _callee_fields: ClassVar[list[Callee]] = []
+    _arity_constraints: ClassVar[list[Constraint]] = []
+    _constraints: ClassVar[list[Constraint]] = []
+    _is_snapshot = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        members = {name: m for base in reversed(cls.__mro__) for name, m in vars(base).items()}
+        # An override keeps its base's position in a dict, and `results` overrides a property.
+        order = [m for base in reversed(cls.__mro__) for m in vars(base).values()]
+        fields = [m for m in order if isinstance(m, Field) and members[m.name] is m]
+        constraints = [m for m in members.values() if isinstance(m, Constraint)]
+        cls.fields = {field.name: field for field in fields}
+        cls._operand_fields = [f for f in fields if isinstance(f, (Operand, Operands))]
+        cls._result_fields = [f for f in fields if isinstance(f, (Result, Results))]
+        cls._callee_fields = [f for f in fields if isinstance(f, Callee)]
+        cls._arity_constraints = [c for c in constraints if c.rule.label == "arity"]
+        cls._constraints = [c for c in constraints if c.rule.label != "arity"]
+        cls.rules = (_ARITY, _ATTRIBUTE, *[f.rule for f in fields], *[c.rule for c in constraints])
+
+    def __init__(self, op: Op | CustomCallAdaptor) -> None:
+        super().__init__(op)
+        if self.call_target_name != required_target(type(self)):
+            raise ValueError(
+                f"op must call @{self.target}, got @{printable(self.call_target_name)}"
+            )
+
+    @classmethod
+    def match(cls, op: Op) -> Self | None:
+        """The adaptor for `op`, or None if it is not a call to `target`."""
+        operation = as_operation(op, "op")
+        is_ours = operation.name == CUSTOM_CALL and target_of(operation) == required_target(cls)
+        return cls(operation) if is_ours else None
+
+    @classmethod
+    def find(cls, root: Root) -> list[Self]:
+        """An adaptor for each call to `target` at and below `root`."""
+        calls = find_ops(as_operation(root, "root"), {CUSTOM_CALL})
+        return [adaptor for call in calls if (adaptor := cls.match(call)) is not None]
+
+    def _read(self, field: Field[Any]) -> Any:
+        if self._is_snapshot:
+            raise _UndecidableError
+        if isinstance(field, Callee):
+            callee = self._callee(field, Symbols())
+            if isinstance(callee, Diagnostic):
+                raise VerificationError(diagnostics=[callee])
+            return keep_alive(callee, self._module).opview
+        bound = self._bind()
+        if isinstance(bound, Diagnostic):
+            raise VerificationError(diagnostics=[bound])
+        if field.is_variadic:
+            return [keep_alive(value, self._module) for value in bound[field.name]]
+        return keep_alive(bound[field.name], self._module)
+
+    def _bind(self) -> dict[str, Any] | Diagnostic:
+        """The values of each field, or why they cannot be told apart."""
+        operands = list(self._op.operands)
+        try:
+            indices = shape_operand_indices(self._op)
+        except ValueError as error:
+            return self._report("attribute", str(error))
+        if indices is not None:
+            count = len(operands) - len(self._op.results)
+            if sorted(indices) != list(range(count, len(operands))):
+                cause = f"{SHAPE_INDICES} to name the last operands, one for each result"
+                return self._report("attribute", f"expects {cause}, got {indices}")
+            del operands[count:]
+        bound: dict[str, Any] = {}
+        if not _split(operands, self._operand_fields, bound):
+            return self._wrong_count("operand", self._operand_fields, len(operands))
+        if not _split(list(self._op.results), self._result_fields, bound):
+            return self._wrong_count("result", self._result_fields, len(self._op.results))
+        return bound
+
+    def _wrong_count(self, noun: str, fields: list[ValueField[Any]], found: int) -> Diagnostic:
+        groups = sum(field.is_variadic for field in fields)
+        count = str(len(fields)) if not groups else f"{groups}N + {len(fields) - groups}"
+        names = ", ".join(field.name for field in fields)
+        plural = "" if count == "1" else "s"
+        return self._report("arity", f"expects {count} {noun}{plural} ({names}), got {found}")
+
+    def _callee(self, field: Callee, symbols: Symbols) -> ir.Operation | Diagnostic:
+        names, wanted = self.called_computations, len(self._callee_fields)
+        fault: str | None = f"called_computations has {len(names)} entries"
+        if len(names) == wanted:
+            name = names[self._callee_fields.index(field)]
+            fault = symbols.fault(self._op, name)
+            if fault is None and (function := symbols.lookup(self._op, name)) is not None:
+                return function
+        return self._report(field.label, f"expects {field.rule.text}, but {fault}")
+
+    def _findings(self, symbols: Symbols) -> Iterator[Diagnostic]:
+        return (found for _, found in self._verdicts(symbols) if found is not None)
+
+    def _verdicts(self, symbols: Symbols) -> Iterator[tuple[Rule, Diagnostic | None]]:
+        """Each rule that could be checked, with a diagnostic for each way it is broken."""
+        yield _ATTRIBUTE, None
+        for finding in self._attribute_findings():
+            yield _ATTRIBUTE, finding
+        bound = self._bind()
+        if isinstance(bound, Diagnostic):
+            yield _ARITY if bound.label == "arity" else _ATTRIBUTE, bound
+            return
+        yield _ARITY, None
+        if SHAPE_INDICES in self._op.attributes and (fault := self._shape_operands_fault()):
+            yield _ATTRIBUTE, self._report("attribute", fault)
+
+        # Constraints read a snapshot: its fields are plain attributes, and broken ones are absent.
+        snapshot = self._borrow(self._op)
+        fields = vars(snapshot)
+        fields.update(bound, _is_snapshot=True)
+        for verdict in snapshot._check(self._arity_constraints):
+            yield verdict
+            if verdict[1] is not None:
+                return
+        for field in (*self._operand_fields, *self._result_fields):
+            found = None
+            if field.type is not None:
+                values = bound[field.name] if field.is_variadic else (bound[field.name],)
+                for value in values:
+                    if not field.type.accepts(value.type):
+                        cause = f"expects {field.rule.text}, got {value.type}"
+                        found = self._report(field.label, cause)
+                        del fields[field.name]
+                        break
+            yield field.rule, found
+        for callee_field in self._callee_fields:
+            callee = self._callee(callee_field, symbols)
+            if isinstance(callee, Diagnostic):
+                yield callee_field.rule, callee
+            else:
+                fields[callee_field.name] = callee.opview
+                yield callee_field.rule, None
+        yield from snapshot._check(self._constraints)
+
+    def _check(self, constraints: list[Constraint]) -> Iterator[tuple[Rule, Diagnostic | None]]:
+        for declared in constraints:
+            try:
+                holds = declared.holds(self)
+            except _UndecidableError:
+                continue
+            rule = declared.rule
+            if holds:
+                yield rule, None
+            else:
+                cause = f"expects {rule.text}, got {self._named_in(rule.text)}"
+                yield rule, self._report(rule.label, cause, rule.severity)
+
+    def _attribute_findings(self) -> list[Diagnostic]:
+        found = []
+        for name in _bindings.attribute_names(self._op):
+            if name in ("call_target_name", SHAPE_INDICES) or name in self.allowed_attributes:
+                continue
+            if name in ANNOTATIONS:
+                cause = f"XLA's refiner skips an op with {name}, so JAX cannot call this module"
+                found.append(self._report("attribute", cause, "warning"))
+            elif fault := self._attribute_fault(name):
+                found.append(self._report("attribute", f"expects {fault}"))
+        return found
+
+    def _attribute_fault(self, name: str) -> str | None:
+        if name == "api_version":
+            version = self.api_version
+            return None if version in (1, 2) else f"api_version 1 or 2, got {version}"
+        if name == "backend_config":
+            return None if self._has_empty_config() else "an empty backend_config"
+        if name == "has_side_effect":
+            return "no side effect (has_side_effect)" if self.has_side_effect else None
+        if name == "called_computations" and self._callee_fields:
+            return None
+        if name in ("called_computations", "output_operand_aliases"):
+            return f"no {name}" if len(self._attribute(name)) else None
+        return f"no attribute named {name}"
+
+    def _named_in(self, rule: str) -> str:
+        """What `rule` speaks of, as found on the op: fields in their order, then properties."""
+        words = dict.fromkeys(re.findall(r"\w+", rule))
+        names = [name for name in self.fields if name in words]
+        names += [w for w in words if isinstance(getattr(type(self), w, None), property)]
+        return ", ".join(f"{name}: {self._describe(name)}" for name in names or self.fields)
+
+    def _describe(self, name: str) -> str:
+        try:
+            return describe(getattr(self, name))
+        except (_UndecidableError, ValueError):
+            return self._describe_attribute(name)
+
+    def _describe_attribute(self, name: str) -> str:
+        attribute = self._attribute(name)
+        return "missing or invalid" if attribute is None else str(attribute)[:200]
+
+
+def rule_verdicts(adaptor: PseudoOpAdaptor) -> list[tuple[Rule, list[Diagnostic] | None]]:
+    """Each rule with its diagnostics, or with None if another fault kept it from being checked."""
+    checked: dict[Rule, list[Diagnostic]] = {}
+    for rule, found in adaptor._verdicts(Symbols()):
+        checked.setdefault(rule, []).extend([found] if found else [])
+    return [(rule, checked.get(rule)) for rule in adaptor.rules]
+
+
+def describe(found: object) -> str:
+    """A field's types, with the values of small constants."""
+    if isinstance(found, list):
+        return f"({', '.join(map(describe, found))})"
+    if isinstance(found, ir.Value):
+        numbers = constant_integers(found)
+        if not numbers or len(numbers) > 32:
+            return str(found.type)
+        is_scalar = ir.ShapedType(found.type).rank == 0
+        return f"{found.type} = {numbers[0] if is_scalar else numbers}"
+    if isinstance(found, ir.OpView):
+        return f"@{symbol_of(found.operation)} {signature_of(found.operation)}"
+    return str(found)[:400]
+
+
+def required_target(cls: type[PseudoOpAdaptor]) -> str:
+    target = getattr(cls, "target", None)
+    if not isinstance(target, str):
+        raise TypeError(f"{cls.__name__} must set `target` to the name of its custom call")
+    return target
+
+
+def _split(values: list[Value], fields: list[ValueField[Any]], bound: dict[str, Any]) -> bool:
+    """Deals `values` out to `fields`, if their number allows it."""
+    groups = sum([field.is_variadic for field in fields])
+    spare = len(values) - (len(fields) - groups)
+    if spare < 0 or (spare % groups if groups else spare):
+        return False
+    position = 0
+    for field in fields:
+        size = spare // groups if field.is_variadic else 1
+        taken = values[position : position + size]
+        bound[field.name] = taken if field.is_variadic else taken[0]
+        position += size
+    return True

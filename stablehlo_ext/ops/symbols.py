@@ -1,0 +1,97 @@
+"""Looking up the functions that ops call."""
+
+from __future__ import annotations
+
+from stablehlo_ext._bindings import ir
+from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops, nearest_module
+
+# The ops that refer to functions, each with the attribute that does.
+CALLERS = {
+    CUSTOM_CALL: "called_computations",
+    "func.call": "callee",
+    "stablehlo.composite": "decomposition",
+}
+
+
+def callee_names(op: ir.Operation) -> list[str]:
+    key, attributes = CALLERS[op.name], op.attributes
+    if key not in attributes:
+        return []
+    found = attributes[key]
+    references = list(found) if isinstance(found, ir.ArrayAttr) else [found]
+    return [item.value for item in references if isinstance(item, ir.FlatSymbolRefAttr)]
+
+
+class Symbols:
+    """Symbol tables, each built once. It is valid for as long as no function is erased."""
+
+    def __init__(self) -> None:
+        self._tables: dict[ir.Operation, ir.SymbolTable] = {}
+        self._found: dict[tuple[ir.Operation, str], ir.Operation | None] = {}
+        self._recursive: dict[ir.Operation, bool] = {}
+
+    def add(self, function: ir.Operation) -> None:
+        """Makes `function` known without building its module's table."""
+        if (module := function.parent) is not None:
+            self._found[module, symbol_of(function)] = function
+
+    def lookup(self, user: ir.Operation, name: str) -> ir.Operation | None:
+        """The symbol `name` in the module nearest to `user`."""
+        module = nearest_module(user.parent)
+        if module is None:
+            return None
+        if (module, name) not in self._found:
+            if module not in self._tables:
+                self._tables[module] = ir.SymbolTable(module)
+            table = self._tables[module]
+            self._found[module, name] = table[name].operation if name in table else None
+        return self._found[module, name]
+
+    def fault(self, user: ir.Operation, name: str) -> str | None:
+        """Why `user` cannot call `name`. XLA crashes on each of these."""
+        function = self.lookup(user, name)
+        if function is None:
+            return f"@{name} is not defined in the nearest module"
+        if function.name != "func.func" or "function_type" not in function.attributes:
+            return f"@{name} is a {function.name}, not a function"
+        if not len(function.regions[0].blocks):
+            return f"@{name} is only declared, and has no body"
+        return f"@{name} is recursive" if self.is_recursive(function) else None
+
+    def is_recursive(self, function: ir.Operation) -> bool:
+        """Whether a cycle of calls can be reached from `function`."""
+        known = self._recursive
+        if function not in known:
+            # A function counts as recursive while it is on the stack. The stack is explicit
+            # because a chain of calls can be longer than Python's recursion limit.
+            known[function] = True
+            stack = [(function, self._callees(function))]
+            while stack:
+                current, pending = stack[-1]
+                if not pending:
+                    known[current] = False
+                    stack.pop()
+                elif (callee := pending.pop()) not in known:
+                    known[callee] = True
+                    stack.append((callee, self._callees(callee)))
+                elif known[callee]:
+                    break
+        return known[function]
+
+    def _callees(self, function: ir.Operation) -> list[ir.Operation]:
+        calls = find_ops(function, CALLERS)
+        found = (self.lookup(call, name) for call in calls for name in callee_names(call))
+        return [callee for callee in found if callee is not None]
+
+
+def symbol_of(op: ir.Operation) -> str:
+    return ir.StringAttr(op.attributes["sym_name"]).value
+
+
+def signature_of(function: ir.Operation) -> ir.FunctionType:
+    return ir.FunctionType(ir.TypeAttr(function.attributes["function_type"]).value)
+
+
+def set_signature(function: ir.Operation, inputs: list[ir.Type], results: list[ir.Type]) -> None:
+    signature = ir.FunctionType.get(inputs, results, function.context)
+    function.attributes["function_type"] = ir.TypeAttr.get(signature, function.context)

@@ -1,0 +1,118 @@
+"""Packing values into nested tuples, and taking them out again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from stablehlo_ext._bindings import Value, ir, stablehlo
+from stablehlo_ext.core.context import building, require_context, require_dialect, resolve_context
+from stablehlo_ext.core.lifetime import keep_alive, owning_module
+from stablehlo_ext.core.operations import Op, ValueLike, as_operation, as_value, as_values
+from stablehlo_ext.types.avals import as_type
+
+
+def untuple(type: Any) -> list[ir.Type]:
+    """The elements of a tuple type, one level deep. Any other type is its own only element."""
+    resolved = as_type(type, resolve_context(type), "type")
+    if not isinstance(resolved, ir.TupleType):
+        return [resolved]
+    return [resolved.get_type(i) for i in range(resolved.num_types)]
+
+
+def is_empty_tuple(type: Any) -> bool:
+    """Whether `type` is `tuple<>`."""
+    return not untuple(type)
+
+
+def leaf_types(type: ir.Type) -> list[ir.Type]:
+    if not isinstance(type, ir.TupleType):
+        return [type]
+    leaves: list[ir.Type] = []
+    pending: list[ir.Type] = [type]
+    while pending:
+        current = pending.pop()
+        if isinstance(current, ir.TupleType):
+            pending += reversed(untuple(current))
+        else:
+            leaves.append(current)
+    return leaves
+
+
+def pack_tuple(
+    values: Iterable[ValueLike],
+    type: Any,
+    *,
+    loc: ir.Location | None = None,
+    ip: ir.InsertionPoint | None = None,
+) -> Value:
+    """Builds a value of `type` from its leaves, in the order that `flatten_tuple` gives them."""
+    with building(loc, ip) as context:
+        require_dialect(context)
+        leaves, target = as_values(values, "values", context), as_type(type, context, "type")
+        wanted = leaf_types(target)
+        if len(leaves) != len(wanted):
+            raise ValueError(f"values: {target} has {len(wanted)} leaves, got {len(leaves)}")
+        for i, (leaf, expected) in enumerate(zip(leaves, wanted, strict=True)):
+            if leaf.type != expected:
+                raise ValueError(f"values[{i}] must be a {expected}, got {leaf.type}")
+        return _kept([_pack(iter(leaves), target)])[0]
+
+
+def _pack(leaves: Iterator[Value], type: ir.Type) -> Value:
+    if not isinstance(type, ir.TupleType):
+        return next(leaves)
+    packed: Value = stablehlo.tuple([_pack(leaves, element) for element in untuple(type)])
+    return packed
+
+
+def flatten_tuple(
+    value: ValueLike, *, loc: ir.Location | None = None, ip: ir.InsertionPoint | None = None
+) -> list[Value]:
+    """The leaves of a nested tuple, depth first. Any other value is its own only leaf."""
+    with building(loc, ip) as context:
+        require_dialect(context)
+        return _kept(_flatten(as_value(value, "value", context)))
+
+
+def _flatten(value: Value) -> list[Value]:
+    type = value.type
+    if not isinstance(type, ir.TupleType):
+        return [value]
+    leaves = []
+    for i, element in enumerate(untuple(type)):
+        if leaf_types(element):
+            leaves += _flatten(stablehlo.get_tuple_element(value, i))
+    return leaves
+
+
+def tuple_from_results(
+    op: Op, type: Any, *, loc: ir.Location | None = None, ip: ir.InsertionPoint | None = None
+) -> Op:
+    """The op that packs the results of `op` into `type`; `op` itself if that is no tuple."""
+    operation = as_operation(op, "op")
+    target = as_type(type, operation.context, "type")
+    if not isinstance(target, ir.TupleType):
+        return op
+    return _view(pack_tuple(operation.results, target, loc=loc, ip=ip))
+
+
+def wrap_results_in_tuple(
+    op: Op, *, loc: ir.Location | None = None, ip: ir.InsertionPoint | None = None
+) -> ir.OpView:
+    """The `stablehlo.tuple` op whose elements are the results of `op`."""
+    operation = as_operation(op, "op")
+    with building(loc, ip) as context:
+        require_dialect(context)
+        require_context(operation, context, "op")
+        return _view(stablehlo.tuple(list(operation.results)))
+
+
+def _view(value: Value) -> ir.OpView:
+    operation = ir.OpResult(value).owner.operation
+    return keep_alive(operation, owning_module(operation)).opview
+
+
+def _kept(values: list[Value]) -> list[Value]:
+    module = owning_module(ir.InsertionPoint.current.block.owner.operation)
+    return [keep_alive(value, module) for value in values]

@@ -1,0 +1,126 @@
+"""`--verify-diagnostics`: holding diagnostics to the `expected-*` comments in the source."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Iterable, Iterator
+
+from stablehlo_ext._bindings import ir
+from stablehlo_ext.core.diagnostics import Diagnostic, Severity, quote_source
+
+_DESIGNATOR = re.compile(r"expected-(error|warning|note|remark)")
+_EXPECTATION = re.compile(
+    _DESIGNATOR.pattern + r"(-re)? *(?:@ *([+-][0-9]{1,9}|above|below|unknown))? *\{\{(.*)\}\}\s*$"
+)
+# LLVM's regular expressions are POSIX, whose named classes Python lacks.
+_POSIX_CLASSES = {
+    "alnum": "a-zA-Z0-9",
+    "alpha": "a-zA-Z",
+    "blank": r" \t",
+    "digit": "0-9",
+    "lower": "a-z",
+    "space": r"\s",
+    "upper": "A-Z",
+    "xdigit": "0-9a-fA-F",
+}
+
+
+@dataclasses.dataclass
+class _Expectation:
+    severity: str
+    text: str
+    pattern: re.Pattern[str]
+    written_at: ir.Location
+    line: int | None  # None stands for a diagnostic with no place.
+    is_met: bool = False
+
+
+def check_expectations(
+    diagnostics: Iterable[Diagnostic],
+    text: bytes,
+    filename: str,
+    context: ir.Context,
+    *,
+    only_expected: bool = False,
+) -> list[Diagnostic]:
+    """An error for each unexpected diagnostic, and for each expectation that was not met."""
+    problems: list[Diagnostic] = []
+    by_line: dict[int | None, list[_Expectation]] = {}
+    for found in _read(text, filename, context):
+        if isinstance(found, Diagnostic):
+            problems.append(found)
+        else:
+            by_line.setdefault(found.line, []).append(found)
+
+    for diagnostic in (d for top in diagnostics for d in (top, *top.notes)):
+        place = diagnostic.place
+        is_elsewhere = place is not None and place.filename != filename
+        candidates = [] if is_elsewhere else by_line.get(place.line if place else None, [])
+        matching = [e for e in candidates if e.pattern.search(diagnostic.message)]
+        met = [e for e in matching if e.severity == diagnostic.severity]
+        for expectation in met:
+            expectation.is_met = True
+        if not met and not only_expected:
+            message = f"unexpected {diagnostic.severity}: {diagnostic.message}"
+            if matching:
+                message += f" (expected-{matching[0].severity} has the wrong severity)"
+            problems.append(_problem(message, diagnostic.location))
+
+    for unmet in (e for expectations in by_line.values() for e in expectations if not e.is_met):
+        message = f'expected {unmet.severity} "{unmet.text}" was not produced'
+        problems.append(_problem(message, unmet.written_at))
+    return quote_source(problems, filename, text)
+
+
+def _problem(
+    message: str, location: ir.Location | None, severity: Severity = "error"
+) -> Diagnostic:
+    return Diagnostic(severity, "expected", message, location)
+
+
+def _read(text: bytes, filename: str, context: ir.Context) -> Iterator[_Expectation | Diagnostic]:
+    if b"expected-" not in text:
+        return
+    lines = text.decode(errors="replace").split("\n")
+    matches = {
+        number: _EXPECTATION.search(line)
+        for number, line in enumerate(lines, 1)
+        if "expected-" in line and _DESIGNATOR.search(line)
+    }
+    for number, match in matches.items():
+        column = lines[number - 1].index("expected-") + 1
+        location = ir.Location.file(filename, number, column, context)
+        if match is None:
+            # Only a warning: mlir-opt passes over these, and existing suites have some.
+            if "{{" in lines[number - 1]:
+                yield _problem("this expectation is malformed, and ignored", location, "warning")
+            continue
+        severity, is_regex, offset, wanted = match.groups()
+        line: int | None = None
+        if offset in ("above", "below"):
+            # The nearest line that is not itself an expectation.
+            line = number
+            while matches.get(line):
+                line += 1 if offset == "below" else -1
+        elif offset != "unknown":
+            line = number + int(offset or 0)
+        try:
+            pattern = re.compile(_as_regex(wanted) if is_regex else re.escape(wanted))
+        except (re.error, OverflowError, RecursionError) as error:
+            yield _problem(f"invalid regular expression: {error}", location)
+        else:
+            yield _Expectation(severity, wanted, pattern, location, line)
+
+
+def _as_regex(wanted: str) -> str:
+    """Literal text, with regular expressions between inner double braces."""
+    parts = re.split(r"\{\{(.*?)\}\}(?!\})", wanted)
+    if any("{{" in literal for literal in parts[::2]):
+        raise re.error("found '{{' with no '}}' after it")
+    parts[::2] = map(re.escape, parts[::2])
+    parts[1::2] = [
+        "(?:" + re.sub(r"\[:(\w+):\]", lambda m: _POSIX_CLASSES.get(m[1], m[0]), part) + ")"
+        for part in parts[1::2]
+    ]
+    return "".join(parts)

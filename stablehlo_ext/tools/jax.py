@@ -1,0 +1,76 @@
+"""What a JAX lowering rule needs, and JAX's public API makes awkward.
+
+Each function takes the rule's first argument, `ctx`.
+"""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from stablehlo_ext._bindings import Value, ir, stablehlo
+from stablehlo_ext.attributes.literals import dense
+from stablehlo_ext.core import arguments
+from stablehlo_ext.core.context import resolve_context
+from stablehlo_ext.types.avals import as_types
+
+__all__ = ["result_shapes", "result_types", "shape_value", "size_value"]
+
+
+def result_types(ctx: Any) -> list[ir.Type]:
+    """The types of the rule's results. Symbolic sizes are dynamic."""
+    return as_types(_rule_context(ctx).avals_out, resolve_context(), "ctx.avals_out")
+
+
+def result_shapes(ctx: Any) -> list[Value] | None:
+    """The `result_shapes` for `custom_call`: None if every result is static."""
+    types = result_types(ctx)
+    if all(type.has_static_shape for type in types if isinstance(type, ir.ShapedType)):
+        return None
+    shapes = []
+    for aval, type in zip(ctx.avals_out, types, strict=True):
+        sizes = tuple(getattr(aval, "shape", ()))
+        # A PRNG key is stored with dimensions of its own after those of the aval.
+        stored = type.shape[len(sizes) :] if isinstance(type, ir.ShapedType) else ()
+        shapes.append(shape_value(ctx, (*sizes, *stored)))
+    return shapes
+
+
+def size_value(ctx: Any, size: Any) -> Value:
+    """A size, symbolic or not, as a `tensor<i32>`: for `k`, or one entry of a window."""
+    return _lower(ctx, _checked(size, "size"), ())
+
+
+def shape_value(ctx: Any, sizes: Iterable[Any]) -> Value:
+    """Sizes, symbolic or not, as one `tensor<Nxi32>`: for a shape or a whole window."""
+    entries = [_checked(s, f"sizes[{i}]") for i, s in enumerate(arguments.sequence(sizes, "sizes"))]
+    return _lower(ctx, entries, (len(entries),))
+
+
+def _rule_context(ctx: Any) -> Any:
+    if not hasattr(ctx, "avals_out"):
+        raise arguments.wrong_type("ctx", "the first argument of a lowering rule", ctx)
+    return ctx
+
+
+def _checked(size: Any, name: str) -> Any:
+    return size if hasattr(size, "dimension_as_value") else arguments.integer(size, name)
+
+
+def _lower(ctx: Any, sizes: Any, shape: tuple[int, ...]) -> Value:
+    _rule_context(ctx)
+    value: Value
+    if all(isinstance(size, int) for size in (sizes if shape else [sizes])):
+        # A plain constant, from which builders can infer static types.
+        value = stablehlo.constant(dense(sizes, np.int32))
+        return value
+    jax: Any = importlib.import_module("jax")
+    rule = importlib.import_module("jax.interpreters.mlir").lower_fun(
+        lambda: jax.numpy.array(sizes, np.int32), multiple_results=False
+    )
+    result = jax.core.ShapedArray(shape, np.int32)
+    value = rule(ctx.replace(primitive=None, avals_in=[], avals_out=[result]))[0]
+    return value

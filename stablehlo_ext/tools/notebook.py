@@ -1,0 +1,73 @@
+"""The IPython extension: `%load_ext stablehlo_ext`."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import keyword
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from stablehlo_ext._bindings import ir
+from stablehlo_ext.core.context import entered, make_ir_context
+from stablehlo_ext.core.diagnostics import raise_on_errors
+from stablehlo_ext.core.files import parse
+from stablehlo_ext.ops.adaptor import CustomCallAdaptor
+from stablehlo_ext.transforms.verify import diagnose
+
+_MAGIC = "stablehlo"
+_loaded: dict[int, contextlib.ExitStack] = {}
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """Enters one context, and adds rich displays and the `%%stablehlo` cell magic."""
+    from stablehlo_ext.tools import display  # Not needed outside a notebook.
+
+    if id(shell) in _loaded:
+        return
+    undo = _loaded[id(shell)] = contextlib.ExitStack()
+    undo.enter_context(entered(make_ir_context()))
+    # Python 3.11 crashes if a context is still entered at exit.
+    atexit.register(undo.close)
+    undo.callback(atexit.unregister, undo.close)
+
+    def register(mime: str, cls: type, formatter: Callable[..., Any]) -> None:
+        formatters = shell.display_formatter.formatters[mime]
+        formatters.for_type(cls, formatter)
+        undo.callback(formatters.pop, cls, None)
+
+    for cls in (ir.Module, ir.Operation, ir.OpView):
+        register("text/html", cls, display.ir_html)
+        register("text/plain", cls, lambda root, printer, _: printer.text(display.ir_text(root)))
+    register("text/html", CustomCallAdaptor, display.adaptor_html)
+
+    shell.register_magic_function(lambda line, cell: _run_cell(shell, line, cell), "cell", _MAGIC)
+    shell.magics_manager.magics["cell"][_MAGIC].__doc__ = _run_cell.__doc__
+    undo.callback(shell.magics_manager.magics["cell"].pop, _MAGIC, None)
+
+
+def unload_ipython_extension(shell: Any) -> None:
+    """Leaves the context, and removes the displays and the magic."""
+    if (undo := _loaded.pop(id(shell), None)) is not None:
+        undo.close()
+
+
+def _run_cell(shell: Any, line: str, cell: str) -> ir.Module | None:
+    """`%%stablehlo name` parses and verifies the cell, and stores the module as `name`.
+
+    Without a name, it displays the module.
+    """
+    name = line.strip()
+    if name and (not name.isidentifier() or keyword.iskeyword(name)):
+        raise ValueError(f"%%{_MAGIC} takes one variable name, got {name!r}")
+    # The empty line stands for the magic's own, so that line numbers are those of the cell.
+    module = parse("\n" + cell, filename=f"<{name or 'cell'}>")
+    found = diagnose(module)
+    raise_on_errors(found)
+    for warning in found:
+        print(warning.render(), file=sys.stderr)
+    if not name:
+        return module
+    shell.user_ns[name] = module
+    return None

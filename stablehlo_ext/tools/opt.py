@@ -1,0 +1,195 @@
+"""`stablehlo-ext-opt`: read, verify, transform and print, in the manner of `mlir-opt`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from stablehlo_ext._bindings import ir, passmanager
+from stablehlo_ext.core import files
+from stablehlo_ext.core.bytecode import to_bytecode
+from stablehlo_ext.core.context import make_ir_context
+from stablehlo_ext.core.diagnostics import (
+    Diagnostic,
+    DiagnosticError,
+    capture,
+    has_errors,
+    quote_source,
+)
+from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops
+from stablehlo_ext.ops.adaptor import target_of
+from stablehlo_ext.tools.expected import check_expectations
+from stablehlo_ext.tools.flags import PROGRAM, Step, parse_flags, version_text
+from stablehlo_ext.tools.output import is_terminal, write_output
+from stablehlo_ext.tools.summary import summarize
+from stablehlo_ext.transforms.expand import expand
+from stablehlo_ext.transforms.normalize import PSEUDO_OPS
+from stablehlo_ext.transforms.specialize import specialize
+from stablehlo_ext.transforms.verify import diagnose_calls
+
+_SEPARATOR = b"// -----\n"
+_SPLIT = re.compile(rb"// -----(?=[ \t\r]*$)", re.MULTILINE)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs the tool. Returns 0 when all is good, 1 on errors, and 2 on bad usage."""
+    try:
+        context = make_ir_context()
+        flags = parse_flags(sys.argv[1:] if argv is None else argv, context)
+        context.allow_unregistered_dialects = flags.allow_unregistered_dialect
+        return _run(flags, context)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except (ValueError, OSError, ImportError) as error:
+        print(f"{PROGRAM}: error: {error}", file=sys.stderr)
+        return 1
+
+
+def console_main() -> None:
+    # Python's own handler would wait for a long pass to return, and then print a traceback.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    sys.exit(main())
+
+
+def _run(flags: argparse.Namespace, context: ir.Context) -> int:
+    if flags.version:
+        write_output("-", version_text().encode())
+        return 0
+    is_binary = flags.emit_bytecode or flags.target_version is not None
+    if is_binary and is_terminal(flags.output):
+        raise ValueError("binary output is not written to a terminal: use -o FILE, or a pipe")
+    if flags.input == "-":
+        if sys.stdin.isatty():
+            print("(reading standard input; end it with Ctrl-D)", file=sys.stderr)
+        name, data = "<stdin>", sys.stdin.buffer.read()
+    else:
+        name, data = files.display_name(flags.input, "input"), files.read_file(flags.input)
+    content = files.sniff_file(data, name)
+    is_text = content.form == "text"
+
+    outputs, failed = [], False
+    for chunk in _chunks(content.data) if is_text and flags.split_input_file else [data]:
+        found: list[Diagnostic] = []
+        text = (content.data if chunk is data else chunk) if is_text else b""
+        try:
+            module = _process(
+                chunk, name, flags, context, found, chunk is data and flags.input != "-"
+            )
+            if module is not None:
+                outputs.append(_emit(module, flags))
+        except ValueError as error:
+            found += _as_diagnostics(error, name, text, context)
+        found = quote_source(found, name, text)
+        if flags.verify_diagnostics:
+            found = check_expectations(
+                found, text, name, context, only_expected=flags.only_expected
+            )
+        _print(found)
+        failed |= has_errors(found)
+
+    # As with mlir-opt, good chunks reach standard output even when another one failed.
+    if not failed or flags.output == "-":
+        if is_binary and len(outputs) > 1:
+            raise ValueError("a binary file holds one module, and --split-input-file found several")
+        try:
+            write_output(flags.output, _SEPARATOR.join(outputs))
+        except OSError as error:
+            raise OSError(f"cannot write {flags.output}: {error.strerror or error}") from None
+    return int(failed)
+
+
+def _chunks(text: bytes) -> Iterator[bytes]:
+    """Each part, behind enough empty lines to keep the line numbers of the whole file."""
+    lines = 0
+    for part in _SPLIT.split(text):
+        yield b"\n" * lines + part
+        lines += part.count(b"\n")
+
+
+def _process(
+    data: bytes,
+    name: str,
+    flags: argparse.Namespace,
+    context: ir.Context,
+    found: list[Diagnostic],
+    on_disk: bool,
+) -> ir.Module | None:
+    """The module after all steps, or None if `found` has gained an error."""
+    module, warnings = files.read(data, name, context, on_disk=on_disk)
+    found += warnings
+    # Other calls are checked last, so that a pass that reports on them itself comes first.
+    found += diagnose_calls(_calls(module, pseudo=True if flags.steps else None))
+    for step in flags.steps:
+        if has_errors(found):
+            return None
+        module = _apply(step, module, flags, found)
+    if flags.steps and not has_errors(found):
+        found += diagnose_calls(_calls(module, pseudo=False))
+    return None if has_errors(found) else module
+
+
+def _calls(module: ir.Module, *, pseudo: bool | None) -> list[ir.Operation]:
+    calls = find_ops(module.operation, {CUSTOM_CALL})
+    return [call for call in calls if pseudo in (None, target_of(call) in PSEUDO_OPS)]
+
+
+def _apply(
+    step: Step, module: ir.Module, flags: argparse.Namespace, found: list[Diagnostic]
+) -> ir.Module:
+    if step.kind == "specialize":
+        return specialize(module, step.argument, platform_index=flags.platform_index)
+    if step.kind == "expand":
+        return expand(module, drop_shape_assertions=flags.drop_shape_assertions)
+    with capture(module.context) as reported:
+        passmanager.PassManager.parse(step.argument, module.context).run(module.operation)
+    found += reported
+    if re.search(r"[(,]\s*inline\s*[{,)]", step.argument) and not has_errors(reported):
+        remaining = len(find_ops(module.operation, {"func.call"}))
+        if remaining:
+            cause = "these bindings lack the inliner's hooks for func"
+            print(
+                f"{PROGRAM}: warning: calls remain after --inline ({remaining}): {cause}",
+                file=sys.stderr,
+            )
+    return module
+
+
+def _as_diagnostics(
+    error: ValueError, name: str, text: bytes, context: ir.Context
+) -> list[Diagnostic]:
+    if isinstance(error, DiagnosticError) and error.diagnostics:
+        return error.diagnostics
+    # It concerns a whole chunk, so it points to the chunk's first line of code.
+    code = re.search(rb"^[ \t]*(?!//)\S", text, re.MULTILINE)
+    line = text.count(b"\n", 0, code.start()) + 1 if code else 0
+    location = ir.Location.file(name, line, min(line, 1), context)
+    return [Diagnostic("error", "opt", str(error).removeprefix(f"{name}: "), location)]
+
+
+def _emit(module: ir.Module, flags: argparse.Namespace) -> bytes:
+    if flags.summary:
+        return summarize(module).encode()
+    if flags.emit_bytecode:
+        return to_bytecode(module.operation)
+    if flags.target_version is not None:
+        return files.serialize(module, target_version=flags.target_version)
+    text: Any = module.operation.get_asm(
+        binary=True,
+        large_elements_limit=flags.mlir_elide_elementsattrs_if_larger,
+        enable_debug_info=flags.mlir_print_debuginfo,
+        print_generic_op_form=flags.mlir_print_op_generic,
+        use_local_scope=flags.mlir_print_local_scope,
+        assume_verified=True,
+    )
+    return bytes(text) + b"\n"
+
+
+def _print(diagnostics: Sequence[Diagnostic]) -> None:
+    is_plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    for diagnostic in diagnostics:
+        print(diagnostic.render(colour=sys.stderr.isatty() and not is_plain), file=sys.stderr)

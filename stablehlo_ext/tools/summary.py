@@ -1,0 +1,51 @@
+"""`--summary`: what stands between a module and another compiler."""
+
+from __future__ import annotations
+
+import collections
+
+from stablehlo_ext._bindings import ir
+from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops
+from stablehlo_ext.ops.adaptor import printable, target_of
+from stablehlo_ext.ops.symbols import signature_of, symbol_of
+from stablehlo_ext.transforms import entry
+from stablehlo_ext.transforms.expand import EXPANDED_TARGETS, SHAPE_ASSERTION
+from stablehlo_ext.transforms.specialize import is_removed
+
+
+def summarize(module: ir.Module) -> str:
+    ops = find_ops(module.operation)
+    dialects = collections.Counter(op.name.partition(".")[0] for op in ops)
+    targets = collections.Counter(target_of(op) for op in ops if op.name == CUSTOM_CALL)
+    lines = _entry_lines(module)
+    lines.append("dialects: " + ", ".join(f"{name} ({n})" for name, n in sorted(dialects.items())))
+    lines.append("custom calls:" if targets else "custom calls: none")
+    shown = {target: printable(target) for target in targets}
+    width = max(map(len, shown.values()), default=0)
+    for target, count in sorted(targets.items()):
+        lines.append(f"  @{shown[target]:{width}}  {count:4}  {_remedy(target)}")
+    if any(op.name == "sdy.manual_computation" for op in ops):
+        lines.append("--specialize refuses this module, because it has sdy.manual_computation")
+    return "\n".join(lines) + "\n"
+
+
+def _entry_lines(module: ir.Module) -> list[str]:
+    try:
+        main = entry.entry_function(module)
+    except ValueError as error:
+        return [f"entry: none ({error})"]
+    lines = [f"entry: @{symbol_of(main)}{signature_of(main)}"]
+    roles = entry.argument_roles(main)
+    if "platform" in roles:
+        lines.append(f"  argument {roles.index('platform')} is set by --platform-index")
+    if "token" in roles:
+        lines.append("  tokens take no entry in --specialize")
+    return lines
+
+
+def _remedy(target: str) -> str:
+    if target in EXPANDED_TARGETS:
+        return "removed by --specialize or --expand"
+    if target == SHAPE_ASSERTION:
+        return "removed by --specialize or --drop-shape-assertions"
+    return "removed by --specialize" if is_removed(target) else "stays: the runtime must provide it"

@@ -1,0 +1,225 @@
+"""A module's entry function: what a caller passes to it, and what JAX adds."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from stablehlo_ext._bindings import Value, ir, stablehlo
+from stablehlo_ext.attributes.literals import make_dense
+from stablehlo_ext.attributes.values import dictionary_keys, from_attribute
+from stablehlo_ext.core import arguments
+from stablehlo_ext.core.diagnostics import ParseError, as_value_error
+from stablehlo_ext.core.nesting import MAX_NESTING, nesting_depth
+from stablehlo_ext.core.operations import blocks, terminator
+from stablehlo_ext.ops.symbols import set_signature, signature_of, symbol_of
+from stablehlo_ext.types.avals import as_type, is_token
+from stablehlo_ext.types.dims import Bounded, compatible, dims_of
+from stablehlo_ext.types.hlo_shapes import parse_shape
+
+
+def functions_of(module: ir.Module) -> list[ir.Operation]:
+    ops = (op.operation for op in module.body.operations)
+    return [op for op in ops if op.name == "func.func"]
+
+
+def is_public(function: ir.Operation) -> bool:
+    attributes = function.attributes
+    return "sym_visibility" not in attributes or str(attributes["sym_visibility"]) == '"public"'
+
+
+def entry_function(module: ir.Module) -> ir.Operation:
+    """`main`, or else the only public function."""
+    defined = [function for function in functions_of(module) if blocks(function)]
+    found = [function for function in defined if symbol_of(function) == "main"]
+    found = found or [function for function in defined if is_public(function)]
+    if len(found) != 1:
+        names = ", ".join(f"@{symbol_of(function)}" for function in found[:10]) or "none"
+        raise ValueError(f"module needs a function @main, or only one public one; it has {names}")
+    return found[0]
+
+
+def _notes(function: ir.Operation, key: str, count: int) -> list[ir.DictAttr]:
+    """The attributes of each argument or result."""
+    if key not in function.attributes:
+        return [ir.DictAttr.get({}, function.context)] * count
+    return [ir.DictAttr(entry) for entry in ir.ArrayAttr(function.attributes[key])]
+
+
+def _roles(function: ir.Operation, key: str, types: Sequence[ir.Type]) -> list[str]:
+    roles = []
+    for type, notes in zip(types, _notes(function, key, len(types)), strict=True):
+        # Before calling convention 9, JAX passed a token as an empty tensor.
+        if is_token(type) or "jax.token" in notes:
+            roles.append("token")
+        elif any(
+            name in notes and from_attribute(notes[name]) in ("_platform_index", True)
+            for name in ("jax.global_constant", "jax.platform_index")
+        ):
+            roles.append("platform")
+        else:
+            roles.append("data")
+    return roles
+
+
+def argument_roles(function: ir.Operation) -> list[str]:
+    """For each argument, `platform`, `token` or `data`."""
+    return _roles(function, "arg_attrs", list(signature_of(function).inputs))
+
+
+def data_types(function: ir.Operation) -> list[ir.Type]:
+    """The types of the arguments that a caller passes."""
+    pairs = zip(signature_of(function).inputs, argument_roles(function), strict=True)
+    return [type for type, role in pairs if role == "data"]
+
+
+def check_count(function: ir.Operation, count: int) -> None:
+    declared = data_types(function)
+    if count != len(declared):
+        raise ValueError(
+            f"@{symbol_of(function)}({', '.join(map(str, declared))}) takes {len(declared)} "
+            f"arguments, got {count}. JAX drops unused arguments from an export: "
+            "`Exported.module_kept_var_idx` lists those that remain"
+        )
+
+
+def split_types(text: str) -> list[str]:
+    """The entries of a comma-separated list of types, in MLIR's spelling or HLO's."""
+    entries, depth, start = [], 0, 0
+    for token in re.finditer(r'"(?:[^"\\]|\\.)*"|/\*.*?\*/|->|<=|[][(){}<>,]', text):
+        depth += (token[0] in "([{<") - (token[0] in ")]}>")
+        if token[0] == "," and depth == 0:
+            entries.append(text[start : token.start()].strip())
+            start = token.end()
+    last = text[start:].strip()
+    return [*entries, last] if last else entries
+
+
+def _parse_type(text: str, context: ir.Context, name: str) -> ir.Type:
+    if not re.match(r"\s*(\w+\s*<|!)", text):
+        try:
+            return as_type(parse_shape(text), context, name)
+        except ParseError as error:
+            raise ParseError(f"{name}: {error}; write f32[2,3] or tensor<2x3xf32>") from None
+    data = arguments.text_bytes(text, name)
+    if nesting_depth(data) > MAX_NESTING or not text.isascii():
+        raise ParseError(f"{name}: cannot read the type {text[:80]!r}")
+    with as_value_error(f"{name}: cannot read the type {text[:200]!r}"):
+        return ir.Type.parse(text, context)
+
+
+def static_types(function: ir.Operation, arg_types: Any) -> list[ir.Type]:
+    """The caller's argument types, once they are known to fit the function's."""
+    if isinstance(arg_types, str):
+        arg_types = split_types(arg_types)
+    elif hasattr(arg_types, "dtype"):
+        raise arguments.wrong_type("arg_types", "a sequence with one entry an argument", arg_types)
+    given = []
+    for i, entry in enumerate(arguments.sequence(arg_types, "arg_types")):
+        convert = _parse_type if isinstance(entry, str) else as_type
+        given.append(convert(entry, function.context, f"argument {i}"))
+    given = [type for type in given if not is_token(type)]
+    check_count(function, len(given))
+    for i, (found, declared) in enumerate(zip(given, data_types(function), strict=True)):
+        if fault := _mismatch(found, declared):
+            name = f"argument {i} of @{symbol_of(function)}"
+            raise ValueError(f"{name} {fault}: expected {declared}, got {found}")
+    return given
+
+
+def _mismatch(found: ir.Type, declared: ir.Type) -> str | None:
+    if not isinstance(declared, (ir.RankedTensorType, ir.UnrankedTensorType)):
+        return None if found == declared else "has the wrong type"
+    if not isinstance(found, ir.RankedTensorType) or not found.has_static_shape:
+        return "must be a tensor with a static shape"
+    if found.element_type != declared.element_type:
+        return "has the wrong dtype"
+    dims = dims_of(declared)
+    if dims is not None and len(dims) != found.rank:
+        return "has the wrong rank"
+    for axis, (size, wanted) in enumerate(zip(found.shape, dims or (), strict=False)):
+        if not compatible([size], [wanted]):
+            fault = "exceeds its bound" if isinstance(wanted, Bounded) else "has the wrong size"
+            return f"{fault} in dimension {axis}"
+    return None
+
+
+def check_platform_index(module: ir.Module, platform_index: int | None) -> None:
+    is_multi_platform = "platform" in argument_roles(entry_function(module))
+    if platform_index is None:
+        if is_multi_platform:
+            raise ValueError(
+                "this export is for several platforms: choose one with platform_index "
+                "(--platform-index), its position in `Exported.platforms`"
+            )
+        return
+    index = arguments.integer(platform_index, "platform_index", minimum=0)
+    count = _platform_count(module) if is_multi_platform else 1
+    if count is not None and index >= count:
+        raise ValueError(
+            f"platform_index must be below {count}, the number of platforms, got {index}"
+        )
+
+
+def _platform_count(module: ir.Module) -> int | None:
+    """A module does not list its platforms, but a `case` on the index has a branch for each."""
+    indices: list[Value] = [
+        blocks(function)[0].arguments[i]
+        for function in functions_of(module)
+        if blocks(function)
+        for i, role in enumerate(argument_roles(function))
+        if role == "platform"
+    ]
+    for index in indices:  # The list grows as it is read.
+        for user in (use.owner.operation for use in index.uses):
+            if user.name == "stablehlo.case":
+                return len(user.regions)
+            if user.name == "stablehlo.convert":
+                indices.append(user.result)
+    return None
+
+
+def bind_implicit_arguments(function: ir.Operation, platform_index: int | None) -> None:
+    """Takes the platform index and the effect tokens out of the signature."""
+    block, signature = blocks(function)[0], signature_of(function)
+    roles = argument_roles(function)
+    result_roles = _roles(function, "res_attrs", list(signature.results))
+    if {*roles, *result_roles} <= {"data"}:
+        return
+    argument_notes = _notes(function, "arg_attrs", len(roles))
+    result_notes = _notes(function, "res_attrs", len(result_roles))
+    with function.location, ir.InsertionPoint.at_block_begin(block):
+        for i in reversed([i for i, role in enumerate(roles) if role != "data"]):
+            argument = block.arguments[i]
+            argument.replace_all_uses_with(_stand_in(argument.type, platform_index or 0))
+            block.erase_argument(i)
+    last = terminator(block)
+    returned = _data(list(last.operands), result_roles)
+    ir.Operation.create(
+        "func.return", operands=returned, loc=last.location, ip=ir.InsertionPoint(last)
+    )
+    last.erase()
+    set_signature(function, [v.type for v in block.arguments], [v.type for v in returned])
+    if "token" in result_roles:  # Donations name results by numbers, which have just changed.
+        argument_notes = [without(notes, ["tf.aliasing_output"]) for notes in argument_notes]
+    function.attributes["arg_attrs"] = ir.ArrayAttr.get(_data(argument_notes, roles))
+    function.attributes["res_attrs"] = ir.ArrayAttr.get(_data(result_notes, result_roles))
+
+
+def _data(items: list[Any], roles: list[str]) -> list[Any]:
+    return [item for item, role in zip(items, roles, strict=True) if role == "data"]
+
+
+def _stand_in(type: ir.Type, platform_index: int) -> Value:
+    if is_token(type):
+        return ir.Operation.create("stablehlo.after_all", [type]).result
+    tensor = ir.ShapedType(type)
+    value: object = platform_index if tensor.rank == 0 else []
+    constant: Value = stablehlo.constant(make_dense(value, tensor.element_type, type.context))
+    return constant
+
+
+def without(notes: ir.DictAttr, names: Sequence[str]) -> ir.DictAttr:
+    kept = {name: notes[name] for name in dictionary_keys(notes) if name not in names}
+    return ir.DictAttr.get(kept, notes.context)

@@ -1,0 +1,162 @@
+"""Running a module on NumPy arrays."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from stablehlo_ext import _bindings
+from stablehlo_ext._bindings import Value, func, ir, stablehlo
+from stablehlo_ext.attributes.casting import as_array
+from stablehlo_ext.attributes.literals import dense, to_numpy
+from stablehlo_ext.core import arguments
+from stablehlo_ext.core.bytecode import to_bytecode
+from stablehlo_ext.core.context import entered, make_ir_context
+from stablehlo_ext.core.diagnostics import capture
+from stablehlo_ext.core.operations import CUSTOM_CALL, blocks, find_ops, terminator
+from stablehlo_ext.ops.adaptor import target_of
+from stablehlo_ext.ops.symbols import set_signature, signature_of, symbol_of
+from stablehlo_ext.ops.tuples import flatten_tuple
+from stablehlo_ext.transforms import entry
+from stablehlo_ext.transforms.isolation import run_isolated
+from stablehlo_ext.transforms.rewriting import (
+    before,
+    compare_in_total_order,
+    remove_attributes,
+    replace,
+    run_passes,
+)
+from stablehlo_ext.transforms.specialize import specialize
+from stablehlo_ext.transforms.verify import verify
+from stablehlo_ext.types.avals import is_token
+from stablehlo_ext.types.dims import element_type
+from stablehlo_ext.types.dtypes import ir_type_to_dtype
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_TRY_XLA = 'try engine="xla"'
+_NOT_INTERPRETED = {CUSTOM_CALL, "stablehlo.rng", "stablehlo.rng_bit_generator"}
+
+
+def evaluate(
+    module: ir.Module,
+    *arrays: Any,
+    platform_index: int | None = None,
+    engine: Literal["interpreter", "xla"] = "interpreter",
+) -> list[NDArray[Any]]:
+    """Specializes `module` to `arrays`, runs it, and returns its results with tuples flattened.
+
+    An array must have its argument's dtype; a list or a number is converted to it.
+    `interpreter` is StableHLO's reference interpreter. `xla` is XLA's CPU client in this process,
+    which needs JAX, and also runs random bits and registered kernels.
+    """
+    if engine not in ("interpreter", "xla"):
+        raise ValueError(f"engine must be 'interpreter' or 'xla', got {engine!r}")
+    inputs = _inputs(arguments.instance(module, ir.Module, "module"), arrays)
+    static = specialize(module, inputs, platform_index=platform_index)
+    with entered(static.context):
+        main = entry.entry_function(static)
+        main.attributes["sym_name"] = ir.StringAttr.get("main")
+        dtypes = _return_plain_tensors(main, split_complex=engine == "interpreter")
+        if engine == "xla":
+            return _run_on_xla(static, inputs)
+        parts = iter(_interpret(static, inputs))
+    # A complex result comes back as its real part and then its imaginary part.
+    return [
+        np.stack([next(parts), next(parts)], -1).view(dtype)[..., 0] if is_complex else next(parts)
+        for dtype, is_complex in dtypes
+    ]
+
+
+def _inputs(module: ir.Module, arrays: Sequence[Any]) -> list[NDArray[Any]]:
+    try:
+        main = entry.entry_function(module)
+        declared = entry.data_types(main)
+    except (KeyError, ValueError):
+        verify(module)  # If the module is malformed, that is the better message.
+        raise
+    entry.check_count(main, len(arrays))
+    inputs = []
+    for i, (value, type) in enumerate(zip(arrays, declared, strict=True)):
+        if _bindings.physical_element(getattr(value, "dtype", None)) is not None:
+            value = sys.modules["jax"].random.key_data(value)
+        is_untyped = not hasattr(value, "dtype") and isinstance(type, ir.ShapedType)
+        dtype = ir.ShapedType(type).element_type if is_untyped else None
+        inputs.append(as_array(value, dtype, f"argument {i}"))
+    return inputs
+
+
+def _return_plain_tensors(
+    main: ir.Operation, *, split_complex: bool
+) -> list[tuple[np.dtype[Any], bool]]:
+    """Flattens the results, and gives each one's dtype and whether it was split in two."""
+    last = terminator(blocks(main)[-1])
+    returned: list[Value] = []
+    dtypes = []
+    with before(last):
+        leaves = [leaf for value in last.operands for leaf in flatten_tuple(value)]
+        for leaf in (leaf for leaf in leaves if not is_token(leaf.type)):
+            # The interpreter's bindings crash when they return a complex literal.
+            split = split_complex and isinstance(element_type(leaf), ir.ComplexType)
+            returned += [stablehlo.real(leaf), stablehlo.imag(leaf)] if split else [leaf]
+            try:
+                dtypes.append((ir_type_to_dtype(element_type(leaf)), split))
+            except TypeError:
+                raise ValueError(f"no NumPy array can hold the result {leaf.type}") from None
+        func.ReturnOp(returned)
+    last.erase()
+    if [value.type for value in returned] != list(signature_of(main).results):
+        set_signature(main, list(signature_of(main).inputs), [value.type for value in returned])
+        remove_attributes(main, ["arg_attrs", "res_attrs"])
+    return dtypes
+
+
+def _run_on_xla(module: ir.Module, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+    for function in entry.functions_of(module):
+        if not blocks(function):  # XLA would crash.
+            raise ValueError(f"@{symbol_of(function)} is only declared, and has no body to run")
+    try:
+        return _bindings.run_on_xla(to_bytecode(module.operation), inputs)
+    except RuntimeError as error:
+        raise ValueError(f"XLA cannot run the module: {error}") from None
+
+
+def _interpret(module: ir.Module, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+    for op in find_ops(module.operation, _NOT_INTERPRETED):
+        name = f"{op.name} @{target_of(op)}" if op.name == CUSTOM_CALL else op.name
+        raise ValueError(f"the interpreter cannot run {name}; {_TRY_XLA}")
+    for op in find_ops(module.operation, {"stablehlo.compare"}):
+        if "compare_type" in op.attributes and "TOTALORDER" in str(op.attributes["compare_type"]):
+            with before(op):
+                lhs, rhs = op.operands
+                compared = compare_in_total_order(lhs, rhs, op.attributes["comparison_direction"])
+            replace(op, [compared])
+    run_passes(module, "func.func(stablehlo-legalize-deprecated-ops{fail-on-unused=false})")
+    try:
+        return run_isolated(
+            "the interpreter", _run_interpreter, to_bytecode(module.operation), inputs
+        )
+    except ValueError as error:
+        unsupported = re.search(r"(?i)unsupported.*?(stablehlo\.\w+)", str(error))
+        cause = f"the interpreter cannot run {unsupported[1]}" if unsupported else str(error)
+        if "SIGFPE" in cause:
+            cause += ": an integer stablehlo.divide or stablehlo.remainder by zero"
+        raise type(error)(f"{cause}; {_TRY_XLA}") from None
+
+
+def _run_interpreter(bytecode: bytes, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+    """Runs in the child process."""
+    context = make_ir_context()
+    with entered(context), capture(context) as found:
+        module = ir.Module.parse(bytecode)
+        try:
+            return [to_numpy(r) for r in stablehlo.eval_module(module, list(map(dense, inputs)))]
+        except ValueError as error:
+            found_text = "; ".join(diagnostic.message for diagnostic in found)
+            raise ValueError(f"the interpreter failed: {found_text or error}") from None
+    raise ValueError(f"the interpreter failed: {found[0].message}")

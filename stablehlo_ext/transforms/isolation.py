@@ -1,0 +1,172 @@
+"""Runs calls that can abort or segfault in a child process, which is started once and reused."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+import pickle
+import sys
+import threading
+from collections.abc import Callable
+from typing import IO, Any, TypeVar
+
+from stablehlo_ext import _bindings
+
+T = TypeVar("T")
+
+# A fresh interpreter: a fork is unsafe beside JAX's threads, and `multiprocessing` would import
+# the user's script again. It takes our import path first, so that it finds the same packages.
+_START = (
+    "import sys; sys.path[:] = sys.argv[2:]; from {module} import serve; serve(int(sys.argv[1]))"
+)
+_NO_LIFELINE = -1
+
+
+class CrashError(ValueError):
+    """XLA's refiner or StableHLO's interpreter died. The next call starts a new process."""
+
+
+class _Child:
+    def __init__(self) -> None:
+        # Imported here, because they take longer than all of this package.
+        import subprocess
+        import tempfile
+
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        theirs, self._lifeline = os.pipe()
+        lifeline = theirs if sys.platform == "linux" else _NO_LIFELINE
+        command = [sys.executable, "-c", _START.format(module=__name__), str(lifeline)]
+        try:
+            self._process = subprocess.Popen(
+                command + [os.path.abspath(path) for path in sys.path if isinstance(path, str)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                env={**os.environ, _bindings.PROVIDER_VARIABLE: _bindings.PROVIDER},
+                pass_fds=[] if lifeline == _NO_LIFELINE else [lifeline],
+                start_new_session=True,  # Ctrl-C is for the parent to handle.
+            )
+        finally:
+            os.close(theirs)
+        self._requests: Any = self._process.stdin
+        self._replies: Any = self._process.stdout
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def exchange(self, request: bytes, what: str) -> tuple[bool, Any]:
+        self._log.seek(0)
+        self._log.truncate()
+        try:
+            self._requests.write(request)
+            self._requests.flush()
+            reply: tuple[bool, Any] = pickle.load(self._replies)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            raise CrashError(f"{what} crashed ({self._cause_of_death()})") from None
+        return reply
+
+    def _cause_of_death(self) -> str:
+        import signal
+
+        status = self._process.wait()
+        cause = f"exit status {status}"
+        if status < 0:
+            cause = f"{signal.Signals(-status).name}, {signal.strsignal(-status)}"
+        self._log.seek(0)
+        output = self._log.read()[-2000:].decode(errors="replace").strip()
+        return f"{cause}: {output}" if output else cause
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self.close_files()
+
+    def close_files(self) -> None:
+        os.close(self._lifeline)
+        # The raw files: closing a buffered one would flush it, under a lock that a fork may
+        # have copied while it was held.
+        for file in (self._requests, self._replies, self._log):
+            with contextlib.suppress(OSError):
+                getattr(file, "raw", file).close()
+
+
+_lock = threading.Lock()
+_child: _Child | None = None
+
+
+def run_isolated(what: str, function: Callable[..., T], *args: object) -> T:
+    """`function(*args)` in the child. `what` names it in a CrashError."""
+    global _child
+    request = pickle.dumps((function, args))
+    with _lock:
+        if _child is not None and not _child.is_alive():
+            _stop()
+        if _child is None:
+            _child = _Child()
+        try:
+            succeeded, outcome = _child.exchange(request, what)
+        except BaseException:
+            # After Ctrl-C too: the child is still busy, and its reply would go to the next call.
+            _stop()
+            raise
+    if not succeeded:
+        raise outcome
+    result: T = outcome
+    return result
+
+
+@atexit.register
+def _stop() -> None:
+    global _child
+    child, _child = _child, None
+    if child is not None:
+        child.stop()
+
+
+def _forget_after_fork() -> None:
+    """A fork of this process must neither share the child nor keep it alive."""
+    global _child, _lock
+    child, _child, _lock = _child, None, threading.Lock()
+    if child is not None:
+        child.close_files()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_after_fork)
+
+
+def serve(lifeline: int) -> None:
+    """The child's main loop. It ends when the parent closes standard input."""
+    if lifeline != _NO_LIFELINE:
+        _end_with_parent(lifeline)
+    replies: IO[bytes] = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # What C++ prints must not mix with the replies.
+    while True:
+        try:
+            function, args = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
+        try:
+            reply = pickle.dumps((True, function(*args)))
+        except Exception as error:
+            # A class from an extension module may not survive pickling.
+            is_builtin = type(error).__module__ == "builtins"
+            reply = pickle.dumps((False, error if is_builtin else ValueError(str(error))))
+        replies.write(reply)
+        replies.flush()
+
+
+def _end_with_parent(lifeline: int) -> None:
+    """Has Linux end this process when the pipe closes, even in C++ that holds the GIL."""
+    import fcntl
+    import resource
+    import signal
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Crashes are expected; core files are not.
+    signal.signal(signal.SIGIO, signal.SIG_DFL)
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
+    with contextlib.suppress(BlockingIOError):
+        os.read(lifeline, 1)  # It returns only if the parent has already gone.
+        sys.exit()

@@ -1,0 +1,1 @@
+"""Dtypes, avals, shaped types and HLO shapes."""

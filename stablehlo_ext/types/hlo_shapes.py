@@ -1,0 +1,220 @@
+"""HLO shapes and layouts as frozen values, and XLA's parser for them."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from stablehlo_ext import _bindings
+from stablehlo_ext.core import arguments
+from stablehlo_ext.core.diagnostics import ParseError
+from stablehlo_ext.types.dims import Bounded, Dim, Dims, as_dims
+from stablehlo_ext.types.dtypes import BY_HLO, element_info
+
+# XLA's parser overflows its stack at about 6,000 levels, and Python's limit comes sooner.
+MAX_TUPLE_DEPTH = 200
+# XLA's value for the `*` in a tile, which merges a dimension into the next.
+COMBINE = arguments.INT64_MIN
+
+
+def as_tiles(tiles: object, name: str) -> tuple[tuple[int, ...], ...]:
+    items = arguments.sequence(tiles, name)
+    checked = tuple(arguments.integers(tile, f"{name}[{i}]") for i, tile in enumerate(items))
+    for tile in checked:
+        if not tile or any(size < 1 and size != COMBINE for size in tile):
+            raise ValueError(f"{name}: a tile must have positive sizes, got {tile}")
+    return checked
+
+
+def as_permutation(order: object, name: str) -> tuple[int, ...]:
+    checked = arguments.integers(order, name)
+    if sorted(checked) != list(range(len(checked))):
+        raise ValueError(
+            f"{name} must be a permutation of 0..{len(checked) - 1}, got {list(checked)}"
+        )
+    return checked
+
+
+@dataclasses.dataclass(frozen=True, init=False)
+class Layout:
+    """How an array lies in memory. `minor_to_major` starts with the fastest dimension."""
+
+    minor_to_major: tuple[int, ...]
+    tiles: tuple[tuple[int, ...], ...]
+    element_size_in_bits: int
+    memory_space: int
+
+    def __init__(
+        self,
+        minor_to_major: Iterable[int],
+        tiles: Iterable[Iterable[int]] = (),
+        element_size_in_bits: int = 0,
+        memory_space: int = 0,
+    ) -> None:
+        vars(self).update(
+            minor_to_major=as_permutation(minor_to_major, "minor_to_major"),
+            tiles=as_tiles(tiles, "tiles"),
+            element_size_in_bits=arguments.integer(
+                element_size_in_bits, "element_size_in_bits", minimum=0
+            ),
+            memory_space=arguments.integer(memory_space, "memory_space", minimum=0),
+        )
+
+    @classmethod
+    def row_major(cls, rank: int) -> Layout:
+        """The default layout: the last dimension is the fastest."""
+        return cls(reversed(range(arguments.integer(rank, "rank", minimum=0))))
+
+    @classmethod
+    def from_major_to_minor(cls, order: Iterable[int]) -> Layout:
+        """A layout from the opposite order, which `jax.ffi` uses."""
+        return cls(reversed(as_permutation(order, "order")))
+
+    def __str__(self) -> str:
+        extras = ""
+        if self.tiles:
+            sizes = (["*" if size == COMBINE else str(size) for size in t] for t in self.tiles)
+            extras += "T" + "".join(f"({','.join(tile)})" for tile in sizes)
+        if self.element_size_in_bits:
+            extras += f"E({self.element_size_in_bits})"
+        if self.memory_space:
+            extras += f"S({self.memory_space})"
+        return "{" + ",".join(map(str, self.minor_to_major)) + (extras and f":{extras}") + "}"
+
+
+@dataclasses.dataclass(frozen=True, init=False, eq=False)
+class ArrayShape:
+    """An array: each size is an int, a `Bounded`, or None where it is unbounded."""
+
+    dtype: np.dtype[Any]
+    dims: Dims
+    layout: Layout | None
+
+    def __init__(
+        self, dtype: Any, dims: Iterable[Dim], layout: Layout | Iterable[int] | None = None
+    ) -> None:
+        row, sizes = element_info(dtype), as_dims(dims, "dims")
+        if row.hlo is None:
+            raise TypeError(f"dtype: HLO has no element type for {row.dtype}")
+        if layout is not None:
+            layout = as_layout(layout, len(sizes), "layout")
+        vars(self).update(dtype=row.dtype, dims=sizes, layout=layout)
+
+    def __str__(self) -> str:
+        sizes = ",".join("?" if size is None else str(size) for size in self.dims)
+        layout = str(self.layout or "")
+        return f"{element_info(self.dtype).hlo}[{sizes}]{'' if layout == '{}' else layout}"
+
+    def __repr__(self) -> str:
+        return f"<ArrayShape {self}>"
+
+    # By text, because a scalar is the same with its only layout and with none.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ArrayShape) and str(self) == str(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+
+def as_layout(layout: object, rank: int, name: str) -> Layout:
+    if not isinstance(layout, Layout):
+        layout = Layout(as_permutation(layout, name))
+    if len(layout.minor_to_major) != rank:
+        raise ValueError(f"{name} must have rank {rank}, got {list(layout.minor_to_major)}")
+    return layout
+
+
+@dataclasses.dataclass(frozen=True, init=False)
+class TupleShape:
+    """A tuple of shapes, which may be tuples themselves."""
+
+    elements: tuple[Shape, ...]
+
+    def __init__(self, elements: Iterable[Shape]) -> None:
+        items = arguments.sequence(elements, "elements")
+        checked = tuple(as_shape(item, f"elements[{i}]") for i, item in enumerate(items))
+        vars(self).update(elements=checked)
+
+    def __str__(self) -> str:
+        parts = [
+            (f"/*index={i}*/" if i and i % 5 == 0 else "") + element.__str__()
+            for i, element in enumerate(self.elements)
+        ]
+        return f"({', '.join(parts)})"
+
+    def __repr__(self) -> str:
+        return f"<TupleShape {self}>"
+
+
+@dataclasses.dataclass(frozen=True)
+class TokenShape:
+    """The token that orders side effects."""
+
+    def __str__(self) -> str:
+        return "token[]"
+
+
+Shape: TypeAlias = ArrayShape | TupleShape | TokenShape
+
+
+def as_shape(shape: object, name: str = "shape") -> Shape:
+    """One of our shapes, from itself, its text or an `xla_client.Shape`."""
+    if isinstance(shape, (ArrayShape, TupleShape, TokenShape)):
+        return shape
+    if isinstance(shape, str) or _bindings.is_xla_shape(shape):
+        return parse_shape(shape)
+    raise arguments.wrong_type(name, "an HLO shape", shape)
+
+
+def parse_shape(text: Any) -> Shape:
+    """Reads a shape as XLA's dumps print it, or an `xla_client.Shape`.
+
+    As in XLA, an array that is written without a layout gets the row-major one.
+    """
+    is_parsed = _bindings.is_xla_shape(text)
+    spelled = str(text) if is_parsed else arguments.instance(text, str, "text")
+    steps = [1 if c == "(" else -1 for c in re.findall(r"[()]", re.sub(r"/\*.*?\*/", "", spelled))]
+    if max(itertools.accumulate(steps), default=0) > MAX_TUPLE_DEPTH:
+        raise ParseError(f"the shape's tuples nest more than {MAX_TUPLE_DEPTH} deep")
+    try:
+        # XLA's lexer takes a NUL for the end, and would ignore the rest.
+        readable = spelled.encode(errors="replace").decode().replace("\0", "?")
+        return _from_xla(text if is_parsed else _bindings.parse_xla_shape(readable))
+    except (RuntimeError, ValueError) as error:
+        cause = str(error).removeprefix("INVALID_ARGUMENT: ").partition("\n")[0].rstrip(": ")
+        raise ParseError(f"cannot read the HLO shape {spelled[:200]!r}: {cause}") from None
+
+
+def _from_xla(shape: Any) -> Shape:
+    # An accessor for another kind of shape aborts, so the kind is asked first.
+    if shape.is_tuple():
+        return TupleShape(list(map(_from_xla, shape.tuple_shapes())))
+    if shape.is_token():
+        return TokenShape()
+    text = str(shape)
+    row = BY_HLO.get(text.partition("[")[0])
+    if row is None or not shape.is_array():
+        raise ValueError(f"{text} is not supported: only arrays, tuples and tokens, not buffers")
+    dims = [
+        size if not shape.is_dynamic_dimension(i) else Bounded(size) if size >= 0 else None
+        for i, size in enumerate(shape.dimensions())
+    ]
+    layout = None
+    if "{" in text:
+        found = shape.layout()
+        space = re.search(r"S\((-?\d+)\)", text)  # It has no accessor.
+        layout = Layout(
+            found.minor_to_major(),
+            found.tiling(),
+            found.element_size_in_bits(),
+            int(space[1]) if space else 0,
+        )
+    result = ArrayShape(row.dtype, dims, layout)
+    if str(result) != text:
+        raise ValueError(f"of the layout in {text}, only the order, T, E and S are supported")
+    return result
