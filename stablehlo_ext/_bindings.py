@@ -123,6 +123,15 @@ def add_function(
     return created, created.add_entry_block()
 
 
+def view_call(op: ir.Operation, module: ir.Module | None) -> stablehlo.CustomCallOp:
+    """`op.opview`, in half the time because the class is known. It keeps `module` alive."""
+    cls = stablehlo.CustomCallOp
+    view = cls.__new__(cls)
+    ir.OpView.__init__(view, op)
+    view._module = module  # type: ignore[attr-defined]
+    return view
+
+
 def attribute_names(op: ir.Operation) -> list[str]:
     # jaxlib 0.8 iterates over NamedAttributes, later versions over names.
     entries: list[Any] = list(op.attributes)

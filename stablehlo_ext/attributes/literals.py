@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -145,14 +146,17 @@ def small_integers(attr: ir.Attribute) -> list[int] | None:
     if not isinstance(attr, ir.DenseIntElementsAttr) or len(attr) > MAX_SIZES:
         return None
     try:
-        return [int(element) for element in to_numpy(attr).reshape(-1).tolist()]
-    except TypeError:  # A width that NumPy lacks.
-        return None
+        return [attr[i] for i in range(len(attr))]
+    except TypeError:  # The bindings index only widths of 1 and 8 to 64.
+        pass
+    with contextlib.suppress(TypeError):  # A width that NumPy lacks too.
+        return list(to_numpy(attr).reshape(-1).tolist())
+    return None
 
 
 def constant_integers(value: Value) -> list[int] | None:
     """The elements of `value`, in a flat list, if it is a short integer constant."""
-    op = _constant_op(arguments.instance(value, ir.Value, "value"))
+    op = _constant_op(value if isinstance(value, ir.Value) else as_value(value, "value"))
     try:
         return None if op is None else small_integers(op.attributes["value"])
     except (KeyError, TypeError):  # Malformed, or complex.

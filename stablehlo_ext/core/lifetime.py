@@ -1,8 +1,8 @@
 """Keeps a module alive for as long as an op or value that we returned from it.
 
 The bindings free a module's IR with its `ir.Module` object, and using a handle into it then
-crashes. Handles take neither attributes nor weak references, so we hold each one beside its
-module, and let go of both once our reference to the handle is the last.
+crashes. Operations and values take neither attributes nor weak references, so we hold each one
+beside its module, and let go of both once our reference to the handle is the last.
 """
 
 from __future__ import annotations

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -23,7 +22,7 @@ from stablehlo_ext.dynamic.draft import (
     inferred_type,
 )
 from stablehlo_ext.ops.custom_call import TYPED_CONFIG
-from stablehlo_ext.ops.declarations import Callee, Operand, Operands, Results, constraint
+from stablehlo_ext.ops.declarations import Callee, Fact, Operand, Operands, Results, constraint
 from stablehlo_ext.ops.kinds import BOOL, FLOAT, INTEGER, TensorOf
 from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor
 from stablehlo_ext.ops.symbols import signature_of
@@ -87,25 +86,25 @@ class DynamicApproxTopKOpAdaptor(PseudoOpAdaptor):
             found.value if isinstance(found, ir.IntegerAttr) and str(found.type) == "i64" else None
         )
 
-    @functools.cached_property
+    @Fact
     def _input_shape(self) -> Dims | None:
         return _ranked_shape(self.inputs)
 
-    @functools.cached_property
+    @Fact
     def _output_shape(self) -> Dims | None:
         return _ranked_shape(self.outputs)
 
-    @functools.cached_property
+    @Fact
     def _axis(self) -> int | None:
         """`reduction_dim`, if the inputs have such a dimension."""
         dimension = self._dimension()
         return dimension if dimension in range(len(self._input_shape or ())) else None
 
-    @functools.cached_property
+    @Fact
     def _k(self) -> int | None:
         return constant_size(self.k)
 
-    @functools.cached_property
+    @Fact
     def _output_size(self) -> Dims:
         """The outputs' size along `reduction_dim`, as a shape of rank 1."""
         dims = self._output_shape or ()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -23,6 +22,7 @@ from stablehlo_ext.dynamic.draft import (
 from stablehlo_ext.ops.declarations import (
     Callee,
     Constraint,
+    Fact,
     Operand,
     Operands,
     Results,
@@ -91,11 +91,11 @@ class DynamicReduceWindowOpAdaptor(PseudoOpAdaptor):
         """The region of `reducer`."""
         return blocks(self.reducer)[0].region
 
-    @functools.cached_property
+    @Fact
     def _input_shape(self) -> Dims | None:
         return common_shape(dims_of(value.type) for value in self.inputs)
 
-    @functools.cached_property
+    @Fact
     def _rank(self) -> int | None:
         """The inputs' rank, or else the first that the window implies."""
         if self._input_shape is not None:
@@ -103,7 +103,7 @@ class DynamicReduceWindowOpAdaptor(PseudoOpAdaptor):
         lengths = (shape(getattr(self, name))[0] for name in (*_VECTORS, "padding"))
         return next((length for length in lengths if isinstance(length, int)), None)
 
-    @functools.cached_property
+    @Fact
     def _accumulators(self) -> list[ir.Type] | None:
         """The element types Ei, if the reducer has the form that C13 asks for."""
         signature = signature_of(self.reducer.operation)

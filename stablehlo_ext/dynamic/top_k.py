@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable
 from typing import Any
 
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.core.operations import ValueLike, as_value
 from stablehlo_ext.dynamic.draft import Size, constant_size, drafting, element_of, inferred_type
-from stablehlo_ext.ops.declarations import Operand, Result, constraint
+from stablehlo_ext.ops.declarations import Fact, Operand, Result, constraint
 from stablehlo_ext.ops.kinds import BOOL, FLOAT, I32, INTEGER, TensorOf
 from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor
 from stablehlo_ext.types.dims import (
@@ -48,21 +47,22 @@ class DynamicTopKOpAdaptor(PseudoOpAdaptor):
             raise ValueError("is_stable is not a boolean")
         return flag is None or flag.value
 
-    @functools.cached_property
+    @Fact
     def _k(self) -> int | None:
         return constant_size(self.k)
 
-    @functools.cached_property
+    @Fact
     def _operand_shape(self) -> Dims:
         return shape(self.operand)
 
-    @functools.cached_property
+    @Fact
     def _values_shape(self) -> Dims:
         return shape(self.values)
 
-    @functools.cached_property
+    @Fact
     def _result_shape(self) -> Dims | None:
-        return common_shape((self._values_shape, shape(self.indices)))
+        values, indices = self._values_shape, shape(self.indices)
+        return values if values == indices else common_shape((values, indices))
 
     @constraint("attribute", "is_stable to be a boolean, if present")
     def _stability(self) -> bool:
@@ -91,8 +91,8 @@ class DynamicTopKOpAdaptor(PseudoOpAdaptor):
 
     @constraint("C3", "k = shape(values)[-1] = shape(indices)[-1]")
     def _k_is_the_last_dimension(self) -> bool:
-        last = (self._result_shape or self._values_shape)[-1:]
-        return self._k is None or self._k < 0 or compatible((self._k,), last)
+        last = (self._result_shape or self._values_shape)[-1]
+        return self._k is None or self._k < 0 or (at_most(self._k, last) and at_most(last, self._k))
 
     @constraint("C4", "shape(indices) = shape(values)")
     def _indices_shape(self) -> bool:
@@ -101,12 +101,11 @@ class DynamicTopKOpAdaptor(PseudoOpAdaptor):
     @constraint("C4", "shape(indices)[:-1] = shape(operand)[:-1]")
     def _indices_batch_dimensions(self) -> bool:
         # Only where `values` is dynamic can this fail while the rules above hold.
-        batch = self._operand_shape[:-1]
         if self._result_shape in (None, self._values_shape):
             return True
-        return compatible(shape(self.indices)[:-1], batch) or not compatible(
-            self._values_shape[:-1], batch
-        )
+        batch = self._operand_shape[:-1]
+        is_reported = not compatible(self._values_shape[:-1], batch)
+        return is_reported or compatible(shape(self.indices)[:-1], batch)
 
 
 def dynamic_top_k(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any, Self
 
 from stablehlo_ext import _bindings
@@ -204,12 +203,12 @@ class CustomCallAdaptor:
         message = f"{printable(self.call_target_name)} ({label}): {cause}"
         return Diagnostic(severity, label, message, self._op.location)
 
-    def _findings(self, symbols: Symbols) -> Iterator[Diagnostic]:
-        for name in self.called_computations:
-            if fault := symbols.fault(self._op, name):
-                yield self._report("attribute", f"in called_computations, {fault}")
+    def _findings(self, symbols: Symbols) -> list[Diagnostic]:
+        faults = (symbols.fault(self._op, name) for name in self.called_computations)
+        causes = [f"in called_computations, {fault}" for fault in faults if fault]
         if fault := self._shape_operands_fault():
-            yield self._report("attribute", fault)
+            causes.append(fault)
+        return [self._report("attribute", cause) for cause in causes]
 
     def _shape_operands_fault(self) -> str | None:
         try:
@@ -230,7 +229,7 @@ def call_diagnostics(
     """What `cls` finds on `call`, beyond MLIR's verifier."""
     adaptor = cls._borrow(call)
     try:
-        return list(adaptor._findings(symbols))
+        return adaptor._findings(symbols)
     except UnicodeDecodeError as error:
         return [adaptor._report("attribute", f"the name {error.object!r} is not UTF-8")]
 

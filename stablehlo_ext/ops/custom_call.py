@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -14,18 +13,13 @@ from stablehlo_ext.core import arguments
 from stablehlo_ext.core.cache import context_cache
 from stablehlo_ext.core.context import (
     require_context,
-    require_dialect,
-    resolve_context,
-    resolve_insertion_point,
     resolve_location,
 )
-from stablehlo_ext.core.diagnostics import mlir_diagnostics
-from stablehlo_ext.core.lifetime import keep_alive, owning_module
 from stablehlo_ext.core.operations import CUSTOM_CALL, Op, ValueLike, as_values
 from stablehlo_ext.ops.buffers import Aliases, Layouts, buffer_attributes
+from stablehlo_ext.ops.call_site import api_version_attribute, site_at
 from stablehlo_ext.ops.shape_operands import SHAPE_INDICES, shape_operand_fault
 from stablehlo_ext.ops.symbols import symbol_of
-from stablehlo_ext.types.avals import as_types
 from stablehlo_ext.types.hlo_shapes import Layout
 
 TYPED_CONFIG = "mhlo.backend_config"
@@ -80,120 +74,66 @@ def custom_call(
       result_tilings: The tiles of each result. Needs StableHLO 1.18.
       extra_attributes: Any other attributes, given as for a typed config.
     """
-    place = resolve_insertion_point(ip)
-    context = resolve_context() if ip is None else ip.block.owner.context
-    cache = context_cache(context)
-    values, value_types = _values_and_types(operands, context)
-    types = _result_types(result_types, context)
-    shapes = None
-    if result_shapes is not None:
-        shapes = as_values(result_shapes, "result_shapes", context)
-        if fault := shape_operand_fault(shapes, as_types(types, context, "result_types")):
-            raise ValueError(f"result_shapes: expects {fault}")
-
-    # Equal arguments pass or fail alike, so a signature is checked once in a context. Types of
-    # another context equal none of ours, and so are always checked.
-    buffers = (operand_layouts, result_layouts, result_tilings, operand_output_aliases)
-    key = (value_types, types, shapes and len(shapes), _spelling(buffers))
-    checked = cache.get(key)
-    if checked is None:
-        checked = _signature_attributes(context, values, types, shapes, buffers)
-        if key[-1] is not _UNCACHEABLE:
-            cache[key] = checked
-
-    attributes = {**checked, **_config_attributes(backend_config, api_version, context, cache)}
-    name = arguments.text_bytes(call_target_name, "call_target_name")
-    if not name:
-        raise ValueError("call_target_name must not be empty")
-    attributes["call_target_name"] = ir.StringAttr.get(name, context)
+    # This runs for every op that a lowering emits: an argument at its default costs one test.
+    site = site_at(ip)
+    context = site.context
+    values, types = site.checked(operands, result_types)
+    attributes = site.defaults(call_target_name).copy()
+    if api_version is not None or type(backend_config) is not str or backend_config:
+        _set_config(attributes, backend_config, api_version, context)
     # Defaults are left out, because XLA's refiner skips a pseudo-op that spells them.
     if has_side_effect is not False and arguments.boolean(has_side_effect, "has_side_effect"):
         attributes["has_side_effect"] = ir.BoolAttr.get(True, context)
-    if not isinstance(called_computations, tuple) or called_computations:
+    if type(called_computations) is not tuple or called_computations:
         attributes.update(_callee_attributes(called_computations, context))
+    shapes = [] if result_shapes is None else _shape_operands(result_shapes, types, context)
+    if not (operand_layouts is result_layouts is result_tilings is operand_output_aliases is None):
+        buffers = (operand_layouts, result_layouts, result_tilings, operand_output_aliases)
+        attributes.update(_buffer_attributes(context, values, types, len(shapes), buffers))
+    if shapes:
+        indices = range(len(values), len(values) + len(shapes))
+        attributes[SHAPE_INDICES] = make_dense(list(indices), "int64", context)
+        values = [*values, *shapes]
     if extra_attributes is not None:
         attributes.update(_extra_attributes(extra_attributes, attributes, context))
 
     if loc is not None or ip is not None or _bindings.current_location() is None:
         loc = resolve_location(loc, context)
-    inputs = values + shapes if shapes else values
-    op = ir.Operation.create(CUSTOM_CALL, types, inputs, attributes, None, 0, loc, ip)
-    call: Any = keep_alive(op, _module_at(place, cache)).opview
-    return call  # type: ignore[no-any-return]
+    op = ir.Operation.create(CUSTOM_CALL, types, values, attributes, None, 0, loc, ip)
+    return _bindings.view_call(op, site.module())
 
 
-def _values_and_types(operands: Any, context: ir.Context) -> tuple[list[Any], tuple[ir.Type, ...]]:
-    values = arguments.sequence(operands, "operands")
-    for value in values:
-        if not isinstance(value, ir.Value):
-            values = as_values(values, "operands", context)
-            break
-    return values, tuple([value.type for value in values])
+def _shape_operands(given: Any, types: Sequence[ir.Type], context: ir.Context) -> list[Value]:
+    shapes = as_values(given, "result_shapes", context)
+    if fault := shape_operand_fault(shapes, types):
+        raise ValueError(f"result_shapes: expects {fault}")
+    return shapes
 
 
-def _result_types(result_types: Any, context: ir.Context) -> tuple[ir.Type, ...]:
-    if isinstance(result_types, (list, tuple)):
-        for type in result_types:
-            if not isinstance(type, ir.Type):
-                break
-        else:
-            return tuple(result_types)
-    return tuple(as_types(result_types, context, "result_types"))
-
-
-_UNCACHEABLE = object()
-
-
-def _spelling(buffers: tuple[Any, ...]) -> object:
-    """A key that tells 1 from True and 1.0, for arguments made of built-in containers."""
-    layouts_in, layouts_out, tilings, aliases = buffers
-    if layouts_in is None and layouts_out is None and tilings is None and aliases is None:
-        return None
-    text = repr(buffers)
-    # Any other object spells out a name; an iterator, for one, says nothing of its items.
-    is_plain = not text.replace("None", "").replace("range", "").strip("0123456789-,: ()[]{}")
-    return text if is_plain else _UNCACHEABLE
-
-
-def _signature_attributes(
+def _buffer_attributes(
     context: ir.Context,
     values: Sequence[Value],
-    result_types: Sequence[ir.Type],
-    shapes: Sequence[Value] | None,
+    types: Sequence[ir.Type],
+    shape_count: int,
     buffers: tuple[Any, Any, Any, Any],
 ) -> dict[str, ir.Attribute]:
-    require_dialect(context)
-    operand_types = [value.type for value in as_values(values, "operands", context)]
-    result_types = as_types(result_types, context, "result_types")
-    _check_types(operand_types, "operands", context)
-    _check_types(result_types, "result_types", context)
-    attributes = buffer_attributes(
-        context, operand_types, result_types, len(shapes or ()), *buffers
-    )
-    if shapes:
-        indices = range(len(values), len(values) + len(shapes))
-        attributes[SHAPE_INDICES] = make_dense(list(indices), "int64", context)
+    """Equal arguments pass or fail alike, so these are checked and built once in a context."""
+    operand_types, cache = tuple([value.type for value in values]), context_cache(context)
+    # Their text tells 1 from True and 1.0, which are equal as keys.
+    text = repr(buffers)
+    key = (operand_types, tuple(types), shape_count, text)
+    attributes: dict[str, ir.Attribute] | None = cache.get(key)
+    if attributes is None:
+        attributes = buffer_attributes(context, operand_types, types, shape_count, *buffers)
+        # Only ints in built-in containers are spelled out in full; an iterator, for one, is not.
+        if not text.replace("None", "").replace("range", "").strip("0123456789-,: ()[]{}"):
+            cache[key] = attributes
     return attributes
 
 
-def _check_types(types: Sequence[ir.Type], name: str, context: ir.Context) -> None:
-    """Asks MLIR's verifier, on a detached op, whether a custom call can carry each type."""
-    cache = context_cache(context)
-    for i, type in enumerate(types):
-        if (CUSTOM_CALL, type) not in cache:
-            attributes: Any = {"call_target_name": ir.StringAttr.get("probe", context)}
-            location = ir.Location.unknown(context)
-            probe = ir.Operation.create(CUSTOM_CALL, [type], [], attributes, loc=location, ip=False)
-            if mlir_diagnostics(probe):
-                raise TypeError(
-                    f"{name}[{i}] must be a tensor, token or tuple of StableHLO, got {type}"
-                )
-            cache[CUSTOM_CALL, type] = True
-
-
-def _config_attributes(
-    config: object, version: int | None, context: ir.Context, cache: dict[Any, Any]
-) -> dict[str, ir.Attribute]:
+def _set_config(
+    attributes: dict[str, ir.Attribute], config: object, version: int | None, context: ir.Context
+) -> None:
     if version is not None and not 1 <= arguments.integer(version, "api_version") <= 4:
         raise ValueError(f"api_version must be 1, 2, 3 or 4, got {version}")
     typed = None
@@ -211,18 +151,17 @@ def _config_attributes(
     else:
         raise arguments.wrong_type("backend_config", "a str, bytes, a mapping or None", config)
 
-    number = int(version or 2)
-    if ("api_version", number) not in cache:
-        i32 = ir.IntegerType.get_signless(32, context)
-        cache["api_version", number] = ir.IntegerAttr.get(i32, number)
-    attributes = {"api_version": cache["api_version", number]}
-    if number != 4:
-        attributes["backend_config"] = ir.StringAttr.get(opaque, context)
-    elif opaque:
-        raise ValueError("backend_config must be a mapping for api_version 4, got text or bytes")
+    if version is not None:
+        attributes["api_version"] = api_version_attribute(int(version), context)
+    attributes["backend_config"] = ir.StringAttr.get(opaque, context)
+    if version == 4:
+        if opaque:
+            raise ValueError(
+                "backend_config must be a mapping for api_version 4, got text or bytes"
+            )
+        del attributes["backend_config"]
     if typed is not None:
-        attributes["backend_config" if number == 4 else TYPED_CONFIG] = typed
-    return attributes
+        attributes["backend_config" if version == 4 else TYPED_CONFIG] = typed
 
 
 def _callee_attributes(callees: Any, context: ir.Context) -> dict[str, ir.Attribute]:
@@ -249,11 +188,3 @@ def _extra_attributes(
         if name in taken:
             raise ValueError(f"extra_attributes cannot set {name}: another argument already does")
     return attributes
-
-
-def _module_at(place: ir.InsertionPoint, cache: dict[Any, Any]) -> ir.Module | None:
-    latest = cache.get("insertion point")
-    if latest is None or latest[0] is not place:
-        module = owning_module(place.block.owner.operation)
-        latest = cache["insertion point"] = place, module and weakref.ref(module)
-    return latest[1]() if latest[1] else None

@@ -87,6 +87,22 @@ class Callee(Field[func.FuncOp]):
     """Declares the op's one entry of `called_computations`."""
 
 
+class Fact(Generic[T]):
+    """Decorates a method whose result several constraints share, so that it is computed once.
+
+    `functools.cached_property` does the same, behind a slow lock in Python 3.11.
+    """
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+
+    def __get__(self, adaptor: Any, owner: type) -> T:
+        if adaptor is None:
+            return self  # type: ignore[return-value]
+        known = vars(adaptor)[self._compute.__name__] = self._compute(adaptor)
+        return known
+
+
 @dataclasses.dataclass(frozen=True)
 class Constraint:
     rule: Rule

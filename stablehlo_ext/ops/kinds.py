@@ -26,6 +26,8 @@ class ElementKind(enum.Flag):
 BOOL, INTEGER, FLOAT = ElementKind.BOOL, ElementKind.INTEGER, ElementKind.FLOAT
 COMPLEX, I32, UI64 = ElementKind.COMPLEX, ElementKind.I32, ElementKind.UI64
 
+_OTHER_INTEGER = ElementKind.OTHER_INTEGER
+_SIGNLESS = {1: BOOL, 32: I32}
 _WORDS = {
     BOOL: "boolean",
     INTEGER: "integer",
@@ -37,13 +39,13 @@ _WORDS = {
 
 
 def kind_of(element: ir.Type) -> ElementKind:
+    if isinstance(element, ir.IntegerType):
+        if element.is_signless:
+            return _SIGNLESS.get(element.width, _OTHER_INTEGER)
+        if element.is_unsigned:
+            return UI64 if element.width == 64 else _OTHER_INTEGER
     if isinstance(element, ir.FloatType):
         return FLOAT
-    if isinstance(element, ir.IntegerType) and not element.is_signed:
-        width, is_signless = element.width, element.is_signless
-        if is_signless and width in (1, 32):
-            return BOOL if width == 1 else I32
-        return UI64 if width == 64 and not is_signless else ElementKind.OTHER_INTEGER
     return COMPLEX if isinstance(element, ir.ComplexType) else ElementKind.OTHER
 
 
@@ -66,11 +68,11 @@ class TensorOf:
         """Whether `type` is such a tensor."""
         if isinstance(type, ir.RankedTensorType):
             rank = type.rank
-            if self.rank not in (None, rank) or rank < (self.min_rank or 0):
+            if (self.rank is not None and rank != self.rank) or rank < (self.min_rank or 0):
                 return False
         elif not isinstance(type, ir.UnrankedTensorType) or {self.rank, self.min_rank} != {None}:
             return False
-        return kind_of(type.element_type) in self.elements
+        return bool(kind_of(type.element_type)._value_ & self.elements._value_)  # `in` is slow.
 
     def __str__(self) -> str:
         text = "tensor" if self.rank is None else f"{self.rank}-d tensor"

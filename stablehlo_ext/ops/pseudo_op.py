@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self, TypeAlias
 
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import Value, ir
@@ -32,6 +33,9 @@ ANNOTATIONS = frozenset({"mhlo.frontend_attributes", "mhlo.sharding", "sdy.shard
 
 _ARITY = Rule("arity", "the declared number of operands and results")
 _ATTRIBUTE = Rule("attribute", "no side effect, config, layout, alias or unknown attribute")
+
+
+Fault: TypeAlias = tuple[Rule, Diagnostic | None]
 
 
 class _UndecidableError(Exception):
@@ -146,62 +150,54 @@ class PseudoOpAdaptor(CustomCallAdaptor):
                 return function
         return self._report(field.label, f"expects {field.rule.text}, but {fault}")
 
-    def _findings(self, symbols: Symbols) -> Iterator[Diagnostic]:
-        return (found for _, found in self._verdicts(symbols) if found is not None)
+    def _findings(self, symbols: Symbols) -> list[Diagnostic]:
+        return [found for _, found in self._faults(symbols) if found is not None]
 
-    def _verdicts(self, symbols: Symbols) -> Iterator[tuple[Rule, Diagnostic | None]]:
-        """Each rule that could be checked, with a diagnostic for each way it is broken."""
-        yield _ATTRIBUTE, None
-        for finding in self._attribute_findings():
-            yield _ATTRIBUTE, finding
+    def _faults(self, symbols: Symbols) -> list[Fault]:
+        """Each broken rule with its diagnostic, and with None each that could not be checked."""
+        faults: list[Fault] = [(_ATTRIBUTE, found) for found in self._attribute_findings()]
         bound = self._bind()
         if isinstance(bound, Diagnostic):
-            yield _ARITY if bound.label == "arity" else _ATTRIBUTE, bound
-            return
-        yield _ARITY, None
+            faults.append((_ARITY if bound.label == "arity" else _ATTRIBUTE, bound))
+            return faults + [(rule, None) for rule in self.rules if rule is not _ATTRIBUTE]
         if SHAPE_INDICES in self._op.attributes and (fault := self._shape_operands_fault()):
-            yield _ATTRIBUTE, self._report("attribute", fault)
+            faults.append((_ATTRIBUTE, self._report("attribute", fault)))
 
         # Constraints read a snapshot: its fields are plain attributes, and broken ones are absent.
         snapshot = self._borrow(self._op)
         fields = vars(snapshot)
         fields.update(bound, _is_snapshot=True)
-        for verdict in snapshot._check(self._arity_constraints):
-            yield verdict
-            if verdict[1] is not None:
-                return
-        for field in (*self._operand_fields, *self._result_fields):
-            found = None
-            if field.type is not None:
-                values = bound[field.name] if field.is_variadic else (bound[field.name],)
-                for value in values:
-                    if not field.type.accepts(value.type):
-                        cause = f"expects {field.rule.text}, got {value.type}"
-                        found = self._report(field.label, cause)
-                        del fields[field.name]
-                        break
-            yield field.rule, found
+        if self._arity_constraints and (miscounts := snapshot._check(self._arity_constraints)):
+            return faults + miscounts + [(rule, None) for rule in self.rules[2:]]
+        for field in self._operand_fields + self._result_fields:
+            values = bound[field.name] if field.is_variadic else (bound[field.name],)
+            for value in values:
+                if field.type is not None and not field.type.accepts(value.type):
+                    cause = f"expects {field.rule.text}, got {value.type}"
+                    faults.append((field.rule, self._report(field.label, cause)))
+                    del fields[field.name]
+                    break
         for callee_field in self._callee_fields:
             callee = self._callee(callee_field, symbols)
             if isinstance(callee, Diagnostic):
-                yield callee_field.rule, callee
+                faults.append((callee_field.rule, callee))
             else:
                 fields[callee_field.name] = callee.opview
-                yield callee_field.rule, None
-        yield from snapshot._check(self._constraints)
+        return faults + snapshot._check(self._constraints)
 
-    def _check(self, constraints: list[Constraint]) -> Iterator[tuple[Rule, Diagnostic | None]]:
+    def _check(self, constraints: list[Constraint]) -> list[Fault]:
+        faults: list[Fault] = []
         for declared in constraints:
             try:
-                holds = declared.holds(self)
+                if declared.holds(self):
+                    continue
             except _UndecidableError:
+                faults.append((declared.rule, None))
                 continue
             rule = declared.rule
-            if holds:
-                yield rule, None
-            else:
-                cause = f"expects {rule.text}, got {self._named_in(rule.text)}"
-                yield rule, self._report(rule.label, cause, rule.severity)
+            cause = f"expects {rule.text}, got {self._named_in(rule.text)}"
+            faults.append((rule, self._report(rule.label, cause, rule.severity)))
+        return faults
 
     def _attribute_findings(self) -> list[Diagnostic]:
         found = []
@@ -249,10 +245,12 @@ class PseudoOpAdaptor(CustomCallAdaptor):
 
 def rule_verdicts(adaptor: PseudoOpAdaptor) -> list[tuple[Rule, list[Diagnostic] | None]]:
     """Each rule with its diagnostics, or with None if another fault kept it from being checked."""
-    checked: dict[Rule, list[Diagnostic]] = {}
-    for rule, found in adaptor._verdicts(Symbols()):
-        checked.setdefault(rule, []).extend([found] if found else [])
-    return [(rule, checked.get(rule)) for rule in adaptor.rules]
+    faults = adaptor._faults(Symbols())
+    verdicts: list[tuple[Rule, list[Diagnostic] | None]] = []
+    for rule in adaptor.rules:
+        found = [diagnostic for broken, diagnostic in faults if broken == rule and diagnostic]
+        verdicts.append((rule, None if not found and (rule, None) in faults else found))
+    return verdicts
 
 
 def describe(found: object) -> str:
@@ -279,14 +277,16 @@ def required_target(cls: type[PseudoOpAdaptor]) -> str:
 
 def _split(values: list[Value], fields: list[ValueField[Any]], bound: dict[str, Any]) -> bool:
     """Deals `values` out to `fields`, if their number allows it."""
-    groups = sum([field.is_variadic for field in fields])
+    groups = 0
+    for field in fields:
+        groups += field.is_variadic
     spare = len(values) - (len(fields) - groups)
     if spare < 0 or (spare % groups if groups else spare):
         return False
-    position = 0
+    remaining = iter(values)
     for field in fields:
-        size = spare // groups if field.is_variadic else 1
-        taken = values[position : position + size]
-        bound[field.name] = taken if field.is_variadic else taken[0]
-        position += size
+        if field.is_variadic:
+            bound[field.name] = list(itertools.islice(remaining, spare // groups))
+        else:
+            bound[field.name] = next(remaining)
     return True

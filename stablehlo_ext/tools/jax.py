@@ -62,15 +62,13 @@ def _checked(size: Any, name: str) -> Any:
 
 def _lower(ctx: Any, sizes: Any, shape: tuple[int, ...]) -> Value:
     _rule_context(ctx)
-    value: Value
     if all(isinstance(size, int) for size in (sizes if shape else [sizes])):
         # A plain constant, from which builders can infer static types.
-        value = stablehlo.constant(dense(sizes, np.int32))
-        return value
+        return stablehlo.constant(dense(sizes, np.int32))
     jax: Any = importlib.import_module("jax")
     rule = importlib.import_module("jax.interpreters.mlir").lower_fun(
         lambda: jax.numpy.array(sizes, np.int32), multiple_results=False
     )
     result = jax.core.ShapedArray(shape, np.int32)
-    value = rule(ctx.replace(primitive=None, avals_in=[], avals_out=[result]))[0]
-    return value
+    lowered: list[Value] = rule(ctx.replace(primitive=None, avals_in=[], avals_out=[result]))
+    return lowered[0]

@@ -60,14 +60,15 @@ def bounds_of(encoding: ir.Attribute | None) -> list[int] | None:
     return list(stablehlo.TypeExtensions(encoding).bounds)
 
 
-def dims_of(type: ir.Type) -> Dims | None:
+def dims_of(type: ir.Type | None) -> Dims | None:
     """The sizes of a ranked tensor type, or None for any other type."""
     if not isinstance(type, ir.RankedTensorType):
         return None
     sizes = type.shape
     if DYNAMIC not in sizes:
         return tuple(sizes)
-    bounds = bounds_of(type.encoding)
+    encoding = type.encoding
+    bounds = None if encoding is None else bounds_of(encoding)
     if bounds is None or len(bounds) != len(sizes):
         return tuple([None if size == DYNAMIC else size for size in sizes])
     return tuple(
@@ -98,9 +99,9 @@ def tensor_type(
 
 def shape(value: Value) -> Dims:
     """The sizes of a ranked tensor value: each an int, a `Bounded`, or None where dynamic."""
-    dims = dims_of(_tensor_type_of(value))
+    dims = dims_of(getattr(value, "type", None))
     if dims is None:
-        raise ValueError(f"value must be ranked, got {value.type}")
+        raise ValueError(f"value must be ranked, got {_tensor_type_of(value)}")
     return dims
 
 
@@ -122,8 +123,9 @@ def upper_bound(size: Dim) -> int | None:
 
 def at_most(size: Dim, limit: Dim) -> bool:
     """Whether `size <= limit` can hold."""
-    bound = upper_bound(limit)
-    return not isinstance(size, int) or bound is None or size <= bound
+    if limit is None or size is None or isinstance(size, Bounded):
+        return True
+    return size <= (limit.size if isinstance(limit, Bounded) else limit)
 
 
 def common_shape(shapes: Iterable[Sequence[Dim] | None]) -> Dims | None:
@@ -149,4 +151,6 @@ def common_shape(shapes: Iterable[Sequence[Dim] | None]) -> Dims | None:
 
 def compatible(*shapes: Sequence[Dim] | None) -> bool:
     """Whether all `shapes` can be one and the same at run time. None stands for unranked."""
+    if len(shapes) == 2 and shapes[0] == shapes[1]:
+        return True
     return common_shape(shapes) is not None or all(dims is None for dims in shapes)
