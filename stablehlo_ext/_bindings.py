@@ -13,6 +13,7 @@ import numpy as np
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
+    from types import FrameType
 
     from numpy.typing import NDArray
 
@@ -130,6 +131,29 @@ def view_call(op: ir.Operation, module: ir.Module | None) -> stablehlo.CustomCal
     ir.OpView.__init__(view, op)
     view._module = module  # type: ignore[attr-defined]
     return view
+
+
+def parent_of(op: ir.Operation) -> ir.Operation | None:
+    try:
+        return op.parent
+    except ValueError:  # Some handles to a detached op raise, and others return None.
+        return None
+
+
+def module_being_lowered(context: ir.Context) -> ir.Operation | None:
+    """The module that JAX is building in `context`, if this call comes from a lowering rule.
+
+    After 0.8, JAX runs a rule inside a detached function and inlines that later. No IR leads
+    from there to the module, so it has to come from JAX's own frames.
+    """
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if frame.f_globals.get("__name__") == "jax._src.interpreters.mlir":
+            module = getattr(frame.f_locals.get("ctx"), "module", None)
+            if isinstance(module, ir.Module) and module.context is context:
+                return module.operation
+        frame = frame.f_back
+    return None
 
 
 def attribute_names(op: ir.Operation) -> list[str]:

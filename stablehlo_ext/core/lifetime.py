@@ -13,7 +13,7 @@ import sys
 import weakref
 from typing import TypeVar
 
-from stablehlo_ext._bindings import ir
+from stablehlo_ext._bindings import ir, parent_of
 
 T = TypeVar("T")
 
@@ -47,7 +47,7 @@ def remember(module: ir.Module) -> Record:
 
 def record_of(op: ir.Operation) -> Record | None:
     """The record of the module that holds `op`, if that module is known."""
-    while (parent := op.parent) is not None:
+    while (parent := parent_of(op)) is not None:
         op = parent
     record = _records.get(hash(op))
     module = None if record is None else record.module()

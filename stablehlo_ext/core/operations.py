@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container
 from typing import Any, TypeAlias
 
-from stablehlo_ext._bindings import Value, ir
+from stablehlo_ext._bindings import Value, ir, module_being_lowered, parent_of
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.context import require_context
 from stablehlo_ext.core.lifetime import remember
@@ -76,8 +76,11 @@ def terminator(block: ir.Block) -> ir.Operation:
     return block.operations[len(block.operations) - 1].operation
 
 
-def nearest_module(op: ir.Operation | None) -> ir.Operation | None:
+def nearest_module(op: ir.Operation) -> ir.Operation | None:
     """`op` if it is a module, else the closest module around it."""
-    while op is not None and op.name != "builtin.module":
-        op = op.parent
+    while op.name != "builtin.module":
+        parent = parent_of(op)
+        if parent is None:
+            return module_being_lowered(op.context)
+        op = parent
     return op

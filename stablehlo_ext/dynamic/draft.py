@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from stablehlo_ext._bindings import Value, ir, stablehlo
+from stablehlo_ext._bindings import Value, ir, parent_of, stablehlo
 from stablehlo_ext.attributes.literals import MAX_SIZES, constant_integers, make_dense
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.context import building, require_dialect
@@ -126,7 +126,7 @@ class Draft:
             return symbol, table[symbol].operation if symbol in table else None
         if isinstance(computation, (ir.Operation, ir.OpView)):
             found = computation.operation
-            if found.name != "func.func" or found.parent != module:
+            if found.name != "func.func" or parent_of(found) != module:
                 raise ValueError(f"{name} must be a function of the module that is being built")
         elif callable(computation):
             found = function(unused_name(module, stem), arg_types, public=False)(

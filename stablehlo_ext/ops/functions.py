@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from stablehlo_ext import _bindings
-from stablehlo_ext._bindings import Value, func, ir
+from stablehlo_ext._bindings import Value, func, ir, parent_of
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.context import building, require_dialect
 from stablehlo_ext.core.lifetime import keep_alive, owning_module, record_of
@@ -76,7 +76,7 @@ def _returned_values(returned: Any, context: ir.Context) -> list[Value]:
 
 def _symbol_names(module: ir.Operation) -> set[str]:
     """Kept between calls where possible: a new symbol table for each function is quadratic."""
-    record = record_of(module) if module.parent is None else None
+    record = record_of(module) if parent_of(module) is None else None
     if record is not None and record.symbol_names is not None:
         return record.symbol_names
     ops = (op.operation for op in blocks(module)[0].operations)
@@ -105,6 +105,5 @@ def retire(function: ir.Operation) -> None:
                 op.operands[i] = entry.add_argument(value.type, op.location)
     if (record := record_of(function)) is not None:
         record.retired.append(function)
-        if record.symbol_names is not None and function.parent and not function.parent.parent:
-            record.symbol_names.discard(symbol_of(function))
+        record.symbol_names = None
     function.detach_from_parent()

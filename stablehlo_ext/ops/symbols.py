@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from stablehlo_ext._bindings import ir
+from stablehlo_ext._bindings import ir, parent_of
 from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops, nearest_module
 
 # The ops that refer to functions, each with the attribute that does.
@@ -32,12 +32,12 @@ class Symbols:
 
     def add(self, function: ir.Operation) -> None:
         """Makes `function` known without building its module's table."""
-        if (module := function.parent) is not None:
+        if (module := parent_of(function)) is not None:
             self._found[module, symbol_of(function)] = function
 
     def lookup(self, user: ir.Operation, name: str) -> ir.Operation | None:
         """The symbol `name` in the module nearest to `user`."""
-        module = nearest_module(user.parent)
+        module = nearest_module(user)
         if module is None:
             return None
         if (module, name) not in self._found:
