@@ -133,6 +133,21 @@ def view_call(op: ir.Operation, module: ir.Module | None) -> stablehlo.CustomCal
     return view
 
 
+def is_encoding_error(error: Exception) -> bool:
+    """Whether the bindings failed to return a string because it is not UTF-8."""
+    return isinstance(error, UnicodeDecodeError) or "conversion error" in str(error)
+
+
+def send_errors_to_handlers(context: ir.Context, enabled: bool) -> bool:
+    """Sets whether errors reach diagnostic handlers, and returns the previous setting.
+
+    Otherwise the bindings copy them into an MLIRError, and abort on one that is not UTF-8.
+    """
+    previous = bool(getattr(context, "emit_error_diagnostics", False))
+    context.emit_error_diagnostics = enabled  # MLIR 19 has no such setting, and ignores it.
+    return previous
+
+
 def parent_of(op: ir.Operation) -> ir.Operation | None:
     try:
         return op.parent

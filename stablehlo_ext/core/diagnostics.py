@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-from stablehlo_ext._bindings import ir
+from stablehlo_ext._bindings import ir, send_errors_to_handlers
 
 Severity = Literal["error", "warning", "note", "remark"]
 
@@ -174,8 +174,8 @@ def _copy(diagnostic: ir.Diagnostic | ir.DiagnosticInfo) -> Diagnostic:
     kept = tuple(note for note in notes if not note.message.startswith("see current operation"))
     try:
         message = str(diagnostic.message)
-    except UnicodeDecodeError as error:
-        message = error.object.decode(errors="replace")
+    except (UnicodeDecodeError, RuntimeError):
+        message = "(MLIR's message quotes a name that is not UTF-8)"
     return Diagnostic(severity, "mlir", message, diagnostic.location, kept)
 
 
@@ -189,15 +189,15 @@ def capture(context: ir.Context) -> Iterator[list[Diagnostic]]:
         return True
 
     handler: Any = context.attach_diagnostic_handler(handle)
+    previous = send_errors_to_handlers(context, True)
     try:
         yield found
     except ir.MLIRError as error:
-        # The bindings intercept errors before any handler sees them.
-        reported = [_copy(diagnostic) for diagnostic in error.error_diagnostics]
-        found += reported or [Diagnostic("error", "mlir", str(error.message))]
-    except UnicodeDecodeError as error:
-        found.append(Diagnostic("error", "mlir", error.object.decode(errors="replace")))
+        found += map(_copy, error.error_diagnostics)
+        if not has_errors(found):
+            found.append(Diagnostic("error", "mlir", str(error.message)))
     finally:
+        send_errors_to_handlers(context, previous)
         handler.detach()
 
 

@@ -145,14 +145,14 @@ def _read_binary(
         remember(module)
         return module, found
     detail = found[0].message if found else "no detail"
-    if found and found[0].place and found[0].place.line:
-        raise ParseError(diagnostics=found)  # It was read, and MLIR's verifier refused it.
     if content.version and _is_newer(content.version):
         raise _refusal(
             name,
             f"the artifact is too new: it is for StableHLO {content.version}, and these bindings "
             f"read up to {stablehlo.get_current_version()}; upgrade jaxlib ({detail})",
         )
+    if found and found[0].place and found[0].place.line:
+        raise ParseError(diagnostics=found)  # It was read, and MLIR's verifier refused it.
     raise _refusal(name, f"the {content.form} is truncated, damaged or too new: {detail}")
 
 

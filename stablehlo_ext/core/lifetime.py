@@ -76,11 +76,11 @@ _ONLY_OURS = _references((object(), None))
 
 
 def _release_unused() -> None:
-    # Newest first, because a value holds the op that it came from.
-    for key in reversed(list(_pins)):
-        pin = _pins.get(key)
-        if pin is not None and _references(pin) <= _ONLY_OURS:
-            _pins.pop(key, None)
+    for _ in range(2):  # A value holds the op that it came from, which is free one round later.
+        for key in list(_pins):
+            pin = _pins.get(key)
+            if pin is not None and _references(pin) <= _ONLY_OURS:
+                _pins.pop(key, None)
 
 
 def _after_collection(phase: str, info: dict[str, int]) -> None:

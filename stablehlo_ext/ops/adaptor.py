@@ -230,8 +230,10 @@ def call_diagnostics(
     adaptor = cls._borrow(call)
     try:
         return adaptor._findings(symbols)
-    except UnicodeDecodeError as error:
-        return [adaptor._report("attribute", f"the name {error.object!r} is not UTF-8")]
+    except (UnicodeDecodeError, RuntimeError) as error:
+        if not _bindings.is_encoding_error(error):
+            raise
+        return [adaptor._report("attribute", "a callee's or an attribute's name is not UTF-8")]
 
 
 def with_source(diagnostics: list[Diagnostic], op: ir.Operation) -> list[Diagnostic]:

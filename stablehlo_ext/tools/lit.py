@@ -47,6 +47,8 @@ def configure(config: Any) -> None:
         _tool("stablehlo-(ext-)?opt"): f"{python} -m stablehlo_ext",
         _tool("FileCheck"): _file_check(config.environment.get("PATH"), python),
         "%PYTHON": python,
+        # lit does not quote the test's path, which splits it at a space.
+        r"(?<=\s)%s(?!\S)": '"%s"',
     }
     config.substitutions.extend(commands.items())
 

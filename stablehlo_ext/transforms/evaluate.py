@@ -15,7 +15,7 @@ from stablehlo_ext.attributes.casting import as_array
 from stablehlo_ext.attributes.literals import dense, to_numpy
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.bytecode import to_bytecode
-from stablehlo_ext.core.context import entered, make_ir_context
+from stablehlo_ext.core.context import entered, make_ir_context, require_dialect
 from stablehlo_ext.core.diagnostics import capture
 from stablehlo_ext.core.operations import CUSTOM_CALL, blocks, find_ops, terminator
 from stablehlo_ext.ops.adaptor import target_of
@@ -57,7 +57,8 @@ def evaluate(
     """
     if engine not in ("interpreter", "xla"):
         raise ValueError(f"engine must be 'interpreter' or 'xla', got {engine!r}")
-    inputs = _inputs(arguments.instance(module, ir.Module, "module"), arrays)
+    require_dialect(arguments.instance(module, ir.Module, "module").context)
+    inputs = _inputs(module, arrays)
     static = specialize(module, inputs, platform_index=platform_index)
     with entered(static.context):
         main = entry.entry_function(static)
@@ -142,8 +143,9 @@ def _interpret(module: ir.Module, inputs: Sequence[NDArray[Any]]) -> list[NDArra
             "the interpreter", _run_interpreter, to_bytecode(module.operation), inputs
         )
     except ValueError as error:
-        unsupported = re.search(r"(?i)unsupported.*?(stablehlo\.\w+)", str(error))
-        cause = f"the interpreter cannot run {unsupported[1]}" if unsupported else str(error)
+        cause = str(error)
+        if "unsupported" in cause.lower() and (culprit := re.search(r"stablehlo\.\w+", cause)):
+            cause = f"the interpreter cannot run {culprit[0]}"
         if "SIGFPE" in cause:
             cause += ": an integer stablehlo.divide or stablehlo.remainder by zero"
         raise type(error)(f"{cause}; {_TRY_XLA}") from None

@@ -8,7 +8,7 @@ from typing import Any
 from stablehlo_ext._bindings import Value, ir, stablehlo
 from stablehlo_ext.attributes.values import from_attribute
 from stablehlo_ext.core import arguments
-from stablehlo_ext.core.context import entered
+from stablehlo_ext.core.context import entered, require_dialect
 from stablehlo_ext.core.diagnostics import (
     Diagnostic,
     VerificationError,
@@ -42,7 +42,8 @@ def expand(module: ir.Module, *, drop_shape_assertions: bool = False) -> ir.Modu
     the caller must then keep to the export's constraints.
     """
     drop = arguments.boolean(drop_shape_assertions, "drop_shape_assertions")
-    verify(arguments.instance(module, ir.Module, "module"))
+    require_dialect(arguments.instance(module, ir.Module, "module").context)
+    verify(module)
     copy = copy_module(module)
     with entered(copy.context):
         expand_top_k(copy, find_ops(copy.operation, TOP_K_OPS))

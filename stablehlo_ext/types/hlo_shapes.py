@@ -178,7 +178,8 @@ def parse_shape(text: Any) -> Shape:
     """
     is_parsed = _bindings.is_xla_shape(text)
     spelled = str(text) if is_parsed else arguments.instance(text, str, "text")
-    steps = [1 if c == "(" else -1 for c in re.findall(r"[()]", re.sub(r"/\*.*?\*/", "", spelled))]
+    code = re.sub(r"(?s:/\*.*?\*/)|//.*", "", spelled)
+    steps = [1 if bracket == "(" else -1 for bracket in re.findall(r"[()]", code)]
     if max(itertools.accumulate(steps), default=0) > MAX_TUPLE_DEPTH:
         raise ParseError(f"the shape's tuples nest more than {MAX_TUPLE_DEPTH} deep")
     try:
@@ -186,7 +187,9 @@ def parse_shape(text: Any) -> Shape:
         readable = spelled.encode(errors="replace").decode().replace("\0", "?")
         return _from_xla(text if is_parsed else _bindings.parse_xla_shape(readable))
     except (RuntimeError, ValueError) as error:
-        cause = str(error).removeprefix("INVALID_ARGUMENT: ").partition("\n")[0].rstrip(": ")
+        # XLA's last lines quote the text again.
+        lines = str(error).removeprefix("INVALID_ARGUMENT: ").splitlines()[:2]
+        cause = " ".join(lines).rstrip(": ")
         raise ParseError(f"cannot read the HLO shape {spelled[:200]!r}: {cause}") from None
 
 

@@ -1,0 +1,3 @@
+from stablehlo_ext.tools.lit import configure
+
+configure(config)

@@ -1,0 +1,23 @@
+import os
+
+import hypothesis
+import pytest
+
+import stablehlo_ext as sx
+from stablehlo_ext import _bindings
+
+os.environ.setdefault("JAX_PLATFORMS", "cpu")
+
+# `--hypothesis-profile=fuzz` searches for minutes, and from a new seed each time.
+_CALM = {"deadline": None, "database": None, "suppress_health_check": list(hypothesis.HealthCheck)}
+hypothesis.settings.register_profile("quick", derandomize=True, max_examples=60, **_CALM)
+hypothesis.settings.register_profile("fuzz", derandomize=False, max_examples=5000, **_CALM)
+hypothesis.settings.load_profile("quick")
+
+collect_ignore = ["upstream_mlir"] if _bindings.HAS_STABLEHLO else []
+
+
+@pytest.fixture
+def m():
+    with sx.module() as module:
+        yield module

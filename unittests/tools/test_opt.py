@@ -1,0 +1,191 @@
+import os
+import pty
+import subprocess
+import sys
+
+import hypothesis
+import hypothesis.strategies as st
+import pytest
+from support import EXPORT
+
+import stablehlo_ext as sx
+from stablehlo_ext.tools import opt
+from stablehlo_ext.tools.expected import check_expectations
+
+COMMAND = [sys.executable, "-m", "stablehlo_ext"]
+GOOD = "func.func @main() {\n  return\n}\n"
+BAD = """\
+func.func @main(%x: tensor<4xf32>, %k: tensor<i32>) {
+  // COMMENT
+  %r:2 = stablehlo.custom_call @stablehlo.dynamic_top_k(%x, %k) : (tensor<4xf32>, tensor<i32>) -> (tensor<?xf32>, tensor<?xi64>)
+  return
+}
+"""
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capfd):
+    """Runs the tool in this process on `in.mlir`, and gives its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(content, *flags):
+        (tmp_path / "in.mlir").write_bytes(
+            content if isinstance(content, bytes) else content.encode()
+        )
+        return (opt.main(["in.mlir", *flags]), *capfd.readouterr())
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("comment", "complaint"),
+    [
+        ("expected-error@+1 {{(O2)}}", None),
+        ("expected-error @below{{(O2)}}  ", None),
+        ("expected-error-re @+1 {{top_k ({{[A-Z][0-9]{1}}})}}", None),
+        ("nothing", "in.mlir:4:10: error: unexpected error: stablehlo.dynamic_top_k (O2)"),
+        (
+            "expected-error @+2 {{(O2)}}",
+            'in.mlir:3:6: error: expected error "(O2)" was not produced',
+        ),
+        ("expected-error @+1 {{O.}}", 'expected error "O." was not produced'),
+        ("expected-remark @+1 {{(O2)}}", "wrong severity"),
+        ("expected-error-re @+1 {{{{(}}}}", "invalid regular expression"),
+        ("expected-error @next {{(O2)}}", "malformed"),
+    ],
+)
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_verify_diagnostics(run, comment, complaint, newline):
+    text = ("// -----\n" + BAD.replace("COMMENT", comment)).replace("\n", newline)
+    status, _, errors = run(text, "-split-input-file", "-verify-diagnostics")
+    assert status == (complaint is not None)
+    assert complaint in errors if complaint else errors == ""
+
+
+def test_only_expected(run):
+    assert run(BAD, "--verify-diagnostics=only-expected")[0] == 0
+
+
+PIECES = "expected-error expected-note -re @ + - 1 99999999999 above below unknown {{ }} ( [ \\ *".split()
+
+
+@hypothesis.given(
+    st.lists(st.sampled_from([*PIECES, " ", "\n"]) | st.text(max_size=2), max_size=14)
+)
+def test_any_comment_gives_only_diagnostics_with_a_place(pieces):
+    found = check_expectations(
+        [], ("expected-error" + "".join(pieces)).encode(), "f", sx.ir.Context()
+    )
+    assert all(d.place.filename == "f" and d.render() for d in found)
+
+
+def test_one_bad_chunk_does_not_stop_the_others(run):
+    status, output, errors = run(f"{GOOD}// -----\n{BAD}// -----\n{GOOD}", "--split-input-file")
+    assert (status, output.count("@main"), output.count("// -----")) == (1, 2, 1)
+    place, line, caret = errors.splitlines()
+    assert place.startswith("in.mlir:7:10: error: stablehlo.dynamic_top_k (O2)")
+    assert (line, caret) == (BAD.splitlines()[2], " " * 9 + "^")
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--split-input-fil"], "did you mean --split-input-file"),
+        (["--stablehlo-legalize-to-tosa"], "lack the pass"),
+        (["--pass-pipeline=builtin.module(nope)"], "lack the pass 'nope'"),
+        (["--pass-pipeline", "cse"], "builtin.module(...)"),
+        (["--cse=a=1"], "bad options for --cse"),
+        (["--cse),canonicalize("], "unknown flag"),
+        (["--target-version=7"], "--target-version must be from"),
+        (["--emit-bytecode", "--summary"], "not allowed"),
+        (["--platform-index=0"], "needs --specialize"),
+        (["--mlir-elide-elementsattrs-if-larger=-1"], "from 0 up"),
+        (["-o"], "needs a value"),
+        (["second.mlir"], "second.mlir"),
+    ],
+)
+def test_bad_usage(run, flags, cause):
+    status, output, errors = run(GOOD, *flags)
+    assert (status, output) == (2, "")
+    assert cause in errors
+
+
+def test_help_and_version(run):
+    assert "examples:" in run(GOOD, "-help")[1]
+    assert sx.stablehlo.get_current_version() in run(GOOD, "--version")[1]
+
+
+def test_unregistered_dialects(run):
+    text = '"my.op"() : () -> ()'
+    assert [run(text)[0], run(text, "-allow-unregistered-dialect")[0]] == [1, 0]
+
+
+def test_steps_run_in_the_order_given(run):
+    expand, vhlo = "--expand", "--stablehlo-legalize-to-vhlo"
+    assert "vhlo.sort" in run(EXPORT.read_bytes(), expand, vhlo)[1]
+    assert "dynamic_top_k" in run(EXPORT.read_bytes(), vhlo, expand)[1]
+
+
+def test_summary(run):
+    lines = run(EXPORT.read_bytes(), "--summary")[1].splitlines()
+    assert lines[0] == "entry: @main(tensor<?x?xf32>, tensor<?x?xf32>) -> tensor<?x1xi32>"
+    assert (
+        lines[-1].split()
+        == "@stablehlo.dynamic_top_k 1 removed by --specialize or --expand".split()
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "flags"),
+    [
+        (BAD, []),
+        ("HloModule m", []),
+        (f"{GOOD}// -----\n{BAD}", ["--split-input-file"]),
+        (f"{GOOD}// -----\n{GOOD}", ["--split-input-file", "--emit-bytecode"]),
+        (GOOD, ["--specialize=f32[]"]),
+    ],
+)
+def test_a_failure_leaves_the_output_untouched(run, tmp_path, content, flags):
+    status, _, errors = run(content, "-o", "in.mlir", *flags)
+    assert (status, errors.count("error:")) == (1, 1)
+    assert [path.read_text() for path in tmp_path.iterdir()] == [content]
+
+
+def test_writing_in_place_keeps_links_and_modes(run, tmp_path):
+    target = tmp_path / "target"
+    target.touch(0o640)
+    (tmp_path / "in.mlir").symlink_to(target)
+    assert run(GOOD, "-o=in.mlir")[0] == 0
+    assert (tmp_path / "in.mlir").is_symlink()
+    assert (target.read_text().startswith("module {"), target.stat().st_mode & 0o777) == (
+        True,
+        0o640,
+    )
+    assert "cannot write absent/out" in run(GOOD, "-o", "absent/out")[2]
+
+
+def test_a_terminal_gets_colour_and_no_binary():
+    def on_terminal(*flags):
+        reader, terminal = pty.openpty()
+        environment = {**os.environ, "TERM": "xterm", "NO_COLOR": ""}
+        subprocess.run(
+            [*COMMAND, *flags],
+            input=BAD.encode(),
+            stdout=terminal,
+            stderr=terminal,
+            env=environment,
+        )
+        shown = os.read(reader, 4096)
+        os.close(reader), os.close(terminal)
+        return shown
+
+    assert on_terminal().startswith(b"\x1b[1m<stdin>:3:10:")
+    assert b"not written to a terminal" in on_terminal("--emit-bytecode")
+
+
+def test_a_closed_pipe_ends_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*COMMAND, EXPORT], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")

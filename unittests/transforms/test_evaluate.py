@@ -1,0 +1,123 @@
+import hypothesis
+import hypothesis.strategies as st
+import jax
+import jax.numpy as jnp
+import ml_dtypes
+import numpy as np
+import pytest
+from support import assert_same_bits, build, constant, run_python
+
+import stablehlo_ext as sx
+from stablehlo_ext import stablehlo
+
+ENGINES = ["interpreter", "xla"]
+
+
+def vector(dtype):
+    return sx.ShapedArray([None], dtype)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    "dtype",
+    "bool int4 uint4 uint8 int64 uint64 float4_e2m1fn float8_e4m3fn bfloat16 float16 float64 complex64 complex128".split(),
+)
+def test_every_dtype_goes_in_and_out(engine, dtype):
+    module = build([vector(dtype)], lambda x: stablehlo.reverse(x, [0]))
+    for values in ([1, 0, 3], []):
+        x = np.array(values).astype(dtype)
+        x = x * x.dtype.type(1 + 2j) if x.dtype.kind == "c" else x
+        assert_same_bits(sx.evaluate(module, x, engine=engine)[0], x[::-1])
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_64_bit_values_keep_their_bits(engine):
+    module = build([np.int64(0)], lambda x: stablehlo.add(x, constant(1)))
+    assert sx.evaluate(module, 2**60, engine=engine)[0] == 2**60 + 1
+    assert not jax.config.jax_enable_x64
+
+
+SPECIAL = [0.0, -0.0, np.nan, -np.nan, np.inf, -np.inf, 1.0, -1.0, 2.0]
+
+
+@hypothesis.given(
+    st.sampled_from([np.float32, np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e5m2]),
+    st.lists(st.sampled_from(SPECIAL), min_size=6, max_size=6),
+    st.sampled_from([0, 2, 6]),
+    st.sampled_from(ENGINES),
+)
+def test_expanded_top_k_orders_ties_nan_and_zeros_as_jax_does(dtype, entries, k, engine):
+    x = np.array(entries).astype(dtype)
+    module = sx.expand(build([vector(dtype)], lambda value: sx.dynamic_top_k(value, k)))
+    values, indices = sx.evaluate(module, x, engine=engine)
+    assert_same_bits(indices, jax.lax.top_k(x, k)[1])
+    np.testing.assert_array_equal(values.astype(float), x[indices].astype(float))
+
+
+def test_the_interpreter_sorts_in_total_order():
+    x = np.float32([np.nan, 2, -np.inf, np.nan, 1])
+    module = sx.parse(jax.export.export(jax.jit(jnp.argsort))(x))
+    assert sx.evaluate(module, x)[0].tolist() == [2, 4, 1, 0, 3]
+
+
+def test_a_prng_key_is_an_argument():
+    key = jax.random.key(3)
+    module = sx.parse(jax.export.export(jax.jit(jax.random.bits))(key))
+    assert_same_bits(sx.evaluate(module, key)[0], jax.random.bits(key))
+
+
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [
+        (
+            "custom_call @kernel",
+            lambda x: sx.custom_call("kernel", result_types=[x.type], operands=[]),
+        ),
+        (
+            "rng_bit_generator",
+            lambda x: sx.dynamic_rng_bit_generator(constant(np.uint64([1, 2])), [2], "u4"),
+        ),
+        ("cholesky", lambda x: stablehlo.cholesky(x)),
+    ],
+)
+def test_what_the_interpreter_lacks_is_named_with_the_other_engine(name, body):
+    x = np.eye(2, dtype=np.float32)
+    with pytest.raises(ValueError, match=f'cannot run stablehlo.{name}; try engine="xla"'):
+        sx.evaluate(build([x], body), x)
+
+
+def test_integer_division_by_zero_does_not_end_the_process():
+    module = build([np.int32(0)] * 2, stablehlo.divide)
+    try:
+        outcome = sx.evaluate(module, 1, 0)[0].tolist()
+    except sx.CrashError as error:
+        outcome = "stablehlo.divide" in str(error)
+    assert outcome in (-1, True)  # Newer interpreters answer as XLA does.
+    assert sx.evaluate(module, 6, 3)[0] == 2
+
+
+def test_mistakes():
+    module = build([vector("i1")], lambda x: x)
+    with pytest.raises(ValueError, match="argument 0 of @main has the wrong dtype"):
+        sx.evaluate(module, np.zeros(2))
+    with pytest.raises(ValueError, match="argument 0: 300 does not fit int8"):
+        sx.evaluate(module, [300])
+    with pytest.raises(ValueError, match="engine"):
+        sx.evaluate(module, [1], engine="iree")
+    unknown = build([], lambda: sx.custom_call("nowhere", result_types=[np.zeros(1)], operands=[]))
+    with pytest.raises(ValueError, match="nowhere"):
+        sx.evaluate(unknown, engine="xla")
+
+
+def test_lapack_works_in_a_process_where_jax_never_lowered_it():
+    assert (
+        run_python("""
+        a = np.float32([[9]])
+        with sx.module() as m:
+            sx.function("main", [a])(lambda x: sx.custom_call(
+                "lapack_spotrf_ffi", result_types=[a, np.int32(0)], operands=[x],
+                backend_config={"uplo": np.uint8(76)}, api_version=4))
+        print(sx.evaluate(m, a, engine="xla")[0])
+    """)
+        == "[[3.]]"
+    )
