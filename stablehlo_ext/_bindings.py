@@ -148,6 +148,12 @@ def send_errors_to_handlers(context: ir.Context, enabled: bool) -> bool:
     return previous
 
 
+def context_of(item: Any) -> ir.Context:
+    # `Value.context` raises in MLIR 19.
+    context: ir.Context = (item.type if isinstance(item, ir.Value) else item).context
+    return context
+
+
 def parent_of(op: ir.Operation) -> ir.Operation | None:
     try:
         return op.parent

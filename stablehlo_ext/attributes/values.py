@@ -11,6 +11,7 @@ from stablehlo_ext._bindings import ir
 from stablehlo_ext.attributes.literals import make_dense, named_attribute, to_numpy
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.context import require_context
+from stablehlo_ext.types.dims import tensor_type
 from stablehlo_ext.types.dtypes import element_info
 
 _MAX_DEPTH = 100
@@ -80,8 +81,12 @@ def from_attribute(attr: ir.Attribute) -> Any:
             return [from_attribute(item) for item in attr]
         if isinstance(attr, (ir.IntegerAttr, ir.FloatAttr)):
             row = element_info(attr.type)
+            if row.mlir in ("i64", "f64") and row.mlir == str(attr.type):
+                return attr.value
             if row.mlir == str(attr.type):
-                return attr.value if row.mlir in ("i64", "f64") else row.dtype.type(attr.value)
+                # By way of a literal, because `.value` is signed in jaxlib 0.8.
+                scalar = tensor_type([], attr.type)
+                return to_numpy(ir.DenseElementsAttr.get_splat(scalar, attr))[()]
         if isinstance(attr, ir.DenseElementsAttr):
             element = ir.ShapedType(attr.type).element_type
             if element_info(element).mlir == str(element):

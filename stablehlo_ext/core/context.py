@@ -4,17 +4,11 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from typing import Protocol
 
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.lifetime import remember
-
-
-class HasContext(Protocol):
-    @property
-    def context(self) -> ir.Context: ...
 
 
 def make_ir_context() -> ir.Context:
@@ -49,20 +43,19 @@ def given_or_new_context(context: ir.Context | None) -> ir.Context:
     return ir.Context.current or make_ir_context()
 
 
-def resolve_context(*candidates: object) -> ir.Context:
-    """The context of the first IR object among `candidates`, else the ambient one."""
-    for candidate in candidates:
-        if isinstance(candidate, (ir.Type, ir.Attribute, ir.Value)):
-            return candidate.context
+def resolve_context(argument: object = None) -> ir.Context:
+    """The context of `argument` if that is a type, else the ambient one."""
+    if isinstance(argument, ir.Type):
+        return argument.context
     context: ir.Context | None = ir.Context.current
     if context is None:
         raise ValueError("there is no MLIR context: call this inside `with module():`")
     return context
 
 
-def require_context(item: HasContext, context: ir.Context, name: str) -> None:
+def require_context(item: object, context: ir.Context, name: str) -> None:
     """Mixing two contexts crashes MLIR, sooner or later."""
-    if item.context is not context:
+    if _bindings.context_of(item) is not context:
         raise ValueError(f"{name} belongs to another MLIR context")
 
 

@@ -13,7 +13,7 @@ from stablehlo_ext.core import arguments
 from stablehlo_ext.core.diagnostics import ParseError, as_value_error
 from stablehlo_ext.core.nesting import MAX_NESTING, nesting_depth
 from stablehlo_ext.core.operations import blocks, terminator
-from stablehlo_ext.ops.symbols import set_signature, signature_of, symbol_of
+from stablehlo_ext.ops.symbols import Symbols, callee_names, set_signature, signature_of, symbol_of
 from stablehlo_ext.types.avals import as_type, is_token
 from stablehlo_ext.types.dims import Bounded, compatible, dims_of
 from stablehlo_ext.types.hlo_shapes import parse_shape
@@ -164,19 +164,20 @@ def check_platform_index(module: ir.Module, platform_index: int | None) -> None:
 
 def _platform_count(module: ir.Module) -> int | None:
     """A module does not list its platforms, but a `case` on the index has a branch for each."""
-    indices: list[Value] = [
-        blocks(function)[0].arguments[i]
-        for function in functions_of(module)
-        if blocks(function)
-        for i, role in enumerate(argument_roles(function))
-        if role == "platform"
-    ]
-    for index in indices:  # The list grows as it is read.
-        for user in (use.owner.operation for use in index.uses):
+    main, symbols = entry_function(module), Symbols()
+    pending: list[Value] = [blocks(main)[0].arguments[argument_roles(main).index("platform")]]
+    seen = set(pending)
+    while pending:
+        for use in pending.pop().uses:
+            user, onward = use.owner.operation, list[Value]()
             if user.name == "stablehlo.case":
                 return len(user.regions)
             if user.name == "stablehlo.convert":
-                indices.append(user.result)
+                onward = [user.result]
+            elif user.name == "func.call" and (callee := symbols.lookup(user, *callee_names(user))):
+                onward = [block.arguments[use.operand_number] for block in blocks(callee)[:1]]
+            pending += [value for value in onward if value not in seen]
+            seen.update(onward)
     return None
 
 

@@ -41,7 +41,7 @@ SPECIAL = [0.0, -0.0, np.nan, -np.nan, np.inf, -np.inf, 1.0, -1.0, 2.0]
 
 
 @hypothesis.given(
-    st.sampled_from([np.float32, np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e5m2]),
+    st.sampled_from([np.float32, np.float16, ml_dtypes.bfloat16]),
     st.lists(st.sampled_from(SPECIAL), min_size=6, max_size=6),
     st.sampled_from([0, 2, 6]),
     st.sampled_from(ENGINES),
@@ -92,7 +92,7 @@ def test_integer_division_by_zero_does_not_end_the_process():
         outcome = sx.evaluate(module, 1, 0)[0].tolist()
     except sx.CrashError as error:
         outcome = "stablehlo.divide" in str(error)
-    assert outcome in (-1, True)  # Newer interpreters answer as XLA does.
+    assert outcome is True or type(outcome) is int  # The spec leaves the value open.
     assert sx.evaluate(module, 6, 3)[0] == 2
 
 

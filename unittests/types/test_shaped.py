@@ -96,11 +96,7 @@ def of(text):
         ),
         (lambda: of("vector<2xf32>").with_dim(0, None).build(), ValueError, "vector"),
         (lambda: of("memref<2xf32>").with_layout(ir.UnitAttr.get()), TypeError, "layout"),
-        (
-            lambda: of("memref<2xf32>").with_memory_space(ir.UnitAttr.get()).build(),
-            ValueError,
-            "memory space",
-        ),
+        (lambda: of("memref<2xf32>").with_memory_space(7), TypeError, "memory_space"),
         (
             lambda: of("memref<2xf32, strided<[2]>>").insert_dim(0, 1).build(),
             ValueError,
