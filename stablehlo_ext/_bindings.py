@@ -94,6 +94,7 @@ def load_dialects(context: ir.Context) -> None:
         context.load_all_available_dialects()
         _provided("_mlir_libs._mlirHlo").register_mhlo_dialect(context)
         _provided("_mlir_libs._sdy").register_dialect(context)
+        stablehlo.register_interpreter_dialect(context)
     if HAS_STABLEHLO:
         stablehlo.register_dialect(context)
         _provided("_mlir_libs._chlo").register_dialect(context)

@@ -56,7 +56,7 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _make_parser() -> argparse.ArgumentParser:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog=PROGRAM,
         usage="%(prog)s [FILE] [-o FILE] [FLAG ...] [--PASS ...]",
@@ -94,7 +94,7 @@ def _make_parser() -> argparse.ArgumentParser:
 
 def parse_flags(argv: Sequence[str], context: ir.Context) -> argparse.Namespace:
     """The flags, with the passes and transforms in order as `steps`. Bad usage exits with 2."""
-    parser = _make_parser()
+    parser = make_parser()
     defaults = {f"--{name.replace('_', '-')}": d for name, d in vars(parser.parse_args([])).items()}
     del defaults["--input"]
     known: list[str] = []
