@@ -142,8 +142,8 @@ class DiagnosticError(ValueError):
 
     def _render_traceback_(self) -> list[str]:
         """What IPython shows: the offending lines of IR, in place of this library's frames."""
-        quoted = [diagnostic.render(colour=True) for diagnostic in self.diagnostics]
-        return [f"\x1b[1;31m{type(self).__name__}\x1b[0m", *(quoted or [str(self)])]
+        quoted = [diagnostic.render() for diagnostic in self.diagnostics]
+        return [f"{type(self).__name__}:", *(quoted or [str(self)])]
 
 
 class VerificationError(DiagnosticError):

@@ -255,7 +255,7 @@ def rule_verdicts(adaptor: PseudoOpAdaptor) -> list[tuple[Rule, list[Diagnostic]
 
 def describe(found: object) -> str:
     """A field's types, with the values of small constants."""
-    if isinstance(found, list):
+    if isinstance(found, list) and all(isinstance(item, ir.Value) for item in found):
         return f"({', '.join(map(describe, found))})"
     if isinstance(found, ir.Value):
         numbers = constant_integers(found)

@@ -28,11 +28,14 @@ _TOKEN_COLOURS = {
     "Name.Builtin": "#9a6be0",
     "Name.Label": _GREY,
 }
-_PRE = "margin:0;padding:.4em 0;background:none;line-height:1.35;overflow-x:auto;white-space:pre"
 _CELL = "text-align:left;vertical-align:top;padding:.2em .7em"
 # Keeps MathJax from reading dollar signs in the IR as formulas.
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
-_MONOSPACE = "font-family:var(--jp-code-font-family,monospace)"
+_MONOSPACE = "font-family:var(--jp-code-font-family,monospace);font-size:13px"
+_PRE = (
+    f"{_MONOSPACE};margin:0;padding:.3em 0;background:none;line-height:1.35;white-space:pre;"
+    f"overflow-x:auto;scrollbar-width:thin;scrollbar-color:{_GREY} transparent"
+)
 
 
 def ir_text(root: Root) -> str:
