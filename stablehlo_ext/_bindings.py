@@ -125,12 +125,11 @@ def add_function(
     return created, created.add_entry_block()
 
 
-def view_call(op: ir.Operation, module: ir.Module | None) -> stablehlo.CustomCallOp:
-    """`op.opview`, in half the time because the class is known. It keeps `module` alive."""
+def view_call(op: ir.Operation) -> stablehlo.CustomCallOp:
+    """`op.opview`, in half the time because the class is known."""
     cls = stablehlo.CustomCallOp
     view = cls.__new__(cls)
     ir.OpView.__init__(view, op)
-    view._module = module  # type: ignore[attr-defined]
     return view
 
 

@@ -1,6 +1,22 @@
 // RUN: stablehlo-ext-opt %s --split-input-file --verify-diagnostics
 // The verdicts of these cases are model-labelled.
 
+// aggregate_to_topk is no boolean.
+module {
+  func.func private @cmp(%p0: tensor<f32>, %p1: tensor<f32>, %p2: tensor<i32>, %p3: tensor<i32>) -> (tensor<i1>) {
+    %v0 = stablehlo.compare GT, %p0, %p1 : (tensor<f32>, tensor<f32>) -> tensor<i1>
+    stablehlo.return %v0 : tensor<i1>
+  }
+  func.func @main(%a0: tensor<4x6xf32>, %a1: tensor<4x6xi32>, %a2: tensor<f32>, %a3: tensor<i32>) -> (tensor<4x?xf32>, tensor<4x?xi32>) {
+    %c4 = stablehlo.constant dense<2> : tensor<i32>
+    // expected-error @below {{(attribute): expects aggregate_to_topk to be a boolean in the backend_config, if present, got aggregate_to_topk: True, backend_config: {'aggregate_to_topk': 'yes', 'recall_target': np.float32(0.95), 'reduction_dim': 1, 'reduction_input_size_override': -1}}}
+    %r:2 = stablehlo.custom_call @stablehlo.dynamic_approx_top_k(%a0, %a1, %a2, %a3, %c4) {called_computations = [@cmp], mhlo.backend_config = {aggregate_to_topk = "yes", recall_target = 0.95 : f32, reduction_dim = 1 : i64, reduction_input_size_override = -1 : i64}} : (tensor<4x6xf32>, tensor<4x6xi32>, tensor<f32>, tensor<i32>, tensor<i32>) -> (tensor<4x?xf32>, tensor<4x?xi32>)
+    return %r#0, %r#1 : tensor<4x?xf32>, tensor<4x?xi32>
+  }
+}
+
+// -----
+
 // XLA's contract says 2 and JAX emits 1; 3 is neither.
 module {
   func.func private @cmp(%p0: tensor<f32>, %p1: tensor<f32>, %p2: tensor<i32>, %p3: tensor<i32>) -> (tensor<i1>) {

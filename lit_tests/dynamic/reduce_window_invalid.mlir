@@ -211,7 +211,7 @@ module {
     %c4 = stablehlo.constant dense<[1, 1]> : tensor<2xi32>
     %c5 = stablehlo.constant dense<[1, 1]> : tensor<2xi32>
     %c6 = stablehlo.constant dense<0> : tensor<2x2xi32>
-    // expected-error @below {{(C15): expects shape(results) = the number of windows in inputs, given window_dimensions, window_strides, base_dilations, window_dilations and padding, got inputs: (tensor<?x6xf32, #stablehlo.bounds<4, ?>>), window_dimensions: tensor<2xi32> = [2, 3], window_strides: tensor<2xi32> = [1, 1], base_dilations: tensor<2xi32> = [1, 1], window_dilations: tensor<2xi32> = [1, 1], padding: tensor<2x2xi32> = [0, 0, 0, 0], results: (tensor<4x4xf32>)}}
+    // expected-error @below {{(C15): expects shape(results) = window_counts, the number of windows that fit inputs, got inputs: (tensor<?x6xf32, #stablehlo.bounds<4, ?>>), results: (tensor<4x4xf32>), window_counts: (Bounded(size=3), 4)}}
     %r:1 = stablehlo.custom_call @stablehlo.dynamic_reduce_window(%a0, %a1, %c2, %c3, %c4, %c5, %c6) {called_computations = [@body]} : (tensor<?x6xf32, #stablehlo.bounds<4, ?>>, tensor<f32>, tensor<2xi32>, tensor<2xi32>, tensor<2xi32>, tensor<2xi32>, tensor<2x2xi32>) -> (tensor<4x4xf32>)
     return %r#0 : tensor<4x4xf32>
   }
@@ -231,7 +231,7 @@ module {
     %c4 = stablehlo.constant dense<[1, 1]> : tensor<2xi32>
     %c5 = stablehlo.constant dense<[1, 1]> : tensor<2xi32>
     %c6 = stablehlo.constant dense<0> : tensor<2x2xi32>
-    // expected-error @below {{(C15): expects shape(results) = the number of windows in inputs, given window_dimensions, window_strides, base_dilations, window_dilations and padding, got inputs: (tensor<4x6xf32>), window_dimensions: tensor<2xi32> = [2, 3], window_strides: tensor<2xi32> = [1, 1], base_dilations: tensor<2xi32> = [1, 1], window_dilations: tensor<2xi32> = [1, 1], padding: tensor<2x2xi32> = [0, 0, 0, 0], results: (tensor<3x5xf32>)}}
+    // expected-error @below {{(C15): expects shape(results) = window_counts, the number of windows that fit inputs, got inputs: (tensor<4x6xf32>), results: (tensor<3x5xf32>), window_counts: (3, 4)}}
     %r:1 = stablehlo.custom_call @stablehlo.dynamic_reduce_window(%a0, %a1, %c2, %c3, %c4, %c5, %c6) {called_computations = [@body]} : (tensor<4x6xf32>, tensor<f32>, tensor<2xi32>, tensor<2xi32>, tensor<2xi32>, tensor<2xi32>, tensor<2x2xi32>) -> (tensor<3x5xf32>)
     return %r#0 : tensor<3x5xf32>
   }

@@ -25,7 +25,7 @@ def as_array(value: Any, dtype: Any = None, name: str = "value") -> NDArray[Any]
         array = np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
         raise type(error)(f"{name} is not an array of numbers: {error}") from None
-    if not hasattr(value, "dtype") and array.dtype.kind in "fO":
+    if not hasattr(value, "dtype") and _may_have_lost_digits(array):
         array = _from_python_numbers(value, array, target, name)
     source = element_info(array.dtype, name)
     if array.dtype.itemsize == 0:  # JAX's float0.
@@ -38,14 +38,22 @@ def as_array(value: Any, dtype: Any = None, name: str = "value") -> NDArray[Any]
         return _convert(array, source, target, name)
 
 
+def _may_have_lost_digits(guessed: NDArray[Any]) -> bool:
+    """NumPy turns a list with large integers into floats or objects, if they are mixed."""
+    if guessed.dtype != np.float64:
+        return bool(guessed.dtype == object)
+    with np.errstate(invalid="ignore"):
+        sizes = np.abs(guessed)
+        return bool(((sizes >= 2.0**53) & (sizes <= 2.0**64)).any())
+
+
 def _from_python_numbers(
     value: Any, guessed: NDArray[Any], target: ElementType | None, name: str
 ) -> NDArray[Any]:
-    """NumPy turns integers beyond int64 into floats or objects, which loses digits."""
-    if guessed.dtype.kind == "f" and not (np.abs(guessed) >= 2.0**53).any():
-        return guessed
     objects = np.array(value, dtype=object)
     items = objects.ravel().tolist()
+    if guessed.dtype != object and not any(isinstance(item, (int, np.integer)) for item in items):
+        return guessed
     if not all(isinstance(item, (int, float, complex, np.number)) for item in items):
         raise arguments.wrong_type(name, "an array of numbers", value)
     all_integers = all(isinstance(item, (int, np.integer)) for item in items)

@@ -32,7 +32,9 @@ class Record:
 
 
 _records: dict[int, Record] = {}
-_pins: dict[int, tuple[object, ir.Module]] = {}
+# Both by the handle's id. One dict of pairs would make work for the collector at every op.
+_handles: dict[int, object] = {}
+_modules: dict[int, ir.Module] = {}
 
 
 def remember(module: ir.Module) -> Record:
@@ -62,27 +64,31 @@ def owning_module(op: ir.Operation) -> ir.Module | None:
 def keep_alive(handle: T, module: ir.Module | None) -> T:
     """Returns `handle`, which from now on keeps `module` alive."""
     if module is not None:
-        if not _pins and _after_collection not in gc.callbacks:
-            gc.callbacks.append(_after_collection)
-        _pins[id(handle)] = handle, module
+        key = id(handle)
+        _modules[key] = module
+        _handles[key] = handle
     return handle
 
 
-def _references(pin: tuple[object, object]) -> int:
-    return sys.getrefcount(pin[0])
+def _references(handles: dict[int, object], key: int) -> int:
+    return sys.getrefcount(handles.get(key))
 
 
-_ONLY_OURS = _references((object(), None))
+_ONLY_OURS = _references({0: object()}, 0)
 
 
 def _release_unused() -> None:
     for _ in range(2):  # A value holds the op that it came from, which is free one round later.
-        for key in list(_pins):
-            pin = _pins.get(key)
-            if pin is not None and _references(pin) <= _ONLY_OURS:
-                _pins.pop(key, None)
+        for key in list(_handles):
+            if _references(_handles, key) <= _ONLY_OURS:
+                # The handle goes last, so that its id cannot be reused in between.
+                _modules.pop(key, None)
+                _handles.pop(key, None)
 
 
 def _after_collection(phase: str, info: dict[str, int]) -> None:
     if info["generation"] == 2 and phase == "stop":
         _release_unused()
+
+
+gc.callbacks.append(_after_collection)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -92,7 +93,7 @@ class DynamicApproxTopKOpAdaptor(PseudoOpAdaptor):
 
     @Fact
     def _output_shape(self) -> Dims | None:
-        return _ranked_shape(self.outputs)
+        return _ranked_shape(self.outputs) and common_shape(map(self._result_dims, self.outputs))
 
     @Fact
     def _axis(self) -> int | None:
@@ -121,6 +122,10 @@ class DynamicApproxTopKOpAdaptor(PseudoOpAdaptor):
         signature = signature_of(self.comparator.operation)
         wanted = [str(type) for type in _comparator_arguments(self.inputs)], ["tensor<i1>"]
         return (list(map(str, signature.inputs)), list(map(str, signature.results))) == wanted
+
+    @constraint("attribute", "aggregate_to_topk to be a boolean in the backend_config, if present")
+    def _aggregation(self) -> bool:
+        return isinstance(self._config("aggregate_to_topk"), (ir.BoolAttr, NoneType))
 
     @constraint("I3", "0 <= k <= shape(inputs)[reduction_dim]")
     def _k_fits(self) -> bool:

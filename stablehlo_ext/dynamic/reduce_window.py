@@ -91,6 +91,13 @@ class DynamicReduceWindowOpAdaptor(PseudoOpAdaptor):
         """The region of `reducer`."""
         return blocks(self.reducer)[0].region
 
+    @property
+    def window_counts(self) -> Dims | None:
+        """The shape that the inputs and the window's constants imply, if the inputs are ranked."""
+        dims = common_shape(dims_of(value.type) for value in self.inputs)
+        window = [constant_integers(getattr(self, name)) for name in (*_VECTORS, "padding")]
+        return None if dims is None else _window_counts(dims, window)
+
     @Fact
     def _input_shape(self) -> Dims | None:
         return common_shape(dims_of(value.type) for value in self.inputs)
@@ -161,19 +168,14 @@ class DynamicReduceWindowOpAdaptor(PseudoOpAdaptor):
 
     @constraint("C14", "all results to have one shape")
     def _same_result_shape(self) -> bool:
-        return compatible(*[dims_of(value.type) for value in self.results])
+        return compatible(*map(self._result_dims, self.results))
 
-    @constraint(
-        "C15",
-        "shape(results) = the number of windows in inputs, given window_dimensions, "
-        "window_strides, base_dilations, window_dilations and padding",
-    )
+    @constraint("C15", "shape(results) = window_counts, the number of windows that fit inputs")
     def _result_shape(self) -> bool:
-        found = common_shape(dims_of(value.type) for value in self.results)
+        found = common_shape(map(self._result_dims, self.results))
         if found is None or self._input_shape is None:
             return found is None or self._rank in (None, len(found))
-        window = [constant_integers(getattr(self, name)) for name in (*_VECTORS, "padding")]
-        return compatible(found, _window_counts(self._input_shape, window))
+        return compatible(found, self.window_counts)
 
     @constraint("C16", "element_type(results[i]) = Ei, as reducer returns it")
     def _result_types(self) -> bool:

@@ -12,7 +12,7 @@ from stablehlo_ext.dynamic.draft import Sizes, drafting, inferred_type
 from stablehlo_ext.ops.declarations import Operand, Result, constraint
 from stablehlo_ext.ops.kinds import FLOAT, INTEGER, UI64, TensorOf
 from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor
-from stablehlo_ext.types.dims import common_shape, compatible, dims_of, shape
+from stablehlo_ext.types.dims import common_shape, compatible, shape
 from stablehlo_ext.types.dtypes import as_element_type
 
 # The sizes of state that each algorithm takes. DEFAULT leaves it to the implementation.
@@ -58,20 +58,21 @@ class DynamicRngBitGeneratorOpAdaptor(PseudoOpAdaptor):
 
     @constraint("C1", "type(output_state) = type(initial_state)")
     def _same_state(self) -> bool:
-        return compatible(shape(self.initial_state), shape(self.output_state))
+        return compatible(shape(self.initial_state), self._result_dims(self.output_state))
 
     @constraint(
         "C2", "size(initial_state) to fit rng_algorithm: 2 for THREE_FRY, 2 or 3 for PHILOX"
     )
     def _state_size(self) -> bool:
         given = shape(self.initial_state)
-        state = common_shape((given, shape(self.output_state))) or given
+        returned = self._result_dims(self.output_state) if self._is_sound("output_state") else None
+        state = common_shape((given, returned)) or given
         sizes: Any = _STATE_SIZES[self._algorithm() or "DEFAULT"]
         return any(compatible(state, (size,)) for size in sizes)
 
     @constraint("C3", "shape(output) = output_shape")
     def _output_shape(self) -> bool:
-        dims, sizes = dims_of(self.output.type), constant_integers(self.output_shape)
+        dims, sizes = self._result_dims(self.output), constant_integers(self.output_shape)
         if sizes is not None:
             return min(sizes, default=0) >= 0 and compatible(sizes, dims)
         return dims is None or compatible(shape(self.output_shape), (len(dims),))

@@ -57,11 +57,12 @@ class DynamicTopKOpAdaptor(PseudoOpAdaptor):
 
     @Fact
     def _values_shape(self) -> Dims:
-        return shape(self.values)
+        return self._result_dims(self.values) or ()
 
     @Fact
     def _result_shape(self) -> Dims | None:
-        values, indices = self._values_shape, shape(self.indices)
+        values = self._values_shape
+        indices = self._result_dims(self.indices) if self._is_sound("indices") else values
         return values if values == indices else common_shape((values, indices))
 
     @constraint("attribute", "is_stable to be a boolean, if present")
@@ -105,7 +106,7 @@ class DynamicTopKOpAdaptor(PseudoOpAdaptor):
             return True
         batch = self._operand_shape[:-1]
         is_reported = not compatible(self._values_shape[:-1], batch)
-        return is_reported or compatible(shape(self.indices)[:-1], batch)
+        return is_reported or compatible((self._result_shape or ())[:-1], batch)
 
 
 def dynamic_top_k(

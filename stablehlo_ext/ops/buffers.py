@@ -83,7 +83,7 @@ def _orders(layouts: Any, types: Sequence[ir.Type], name: str) -> list[Order]:
         if layout.tiles or layout.element_size_in_bits or layout.memory_space:
             raise ValueError(
                 f"{name}[{i}] can hold only an order, got {layout}: pass its minor_to_major, "
-                "and a result's tiles as result_tilings"
+                "and a result's tiles in result_tilings"
             )
         orders.append(layout.minor_to_major)
     return orders
@@ -92,9 +92,7 @@ def _orders(layouts: Any, types: Sequence[ir.Type], name: str) -> list[Order]:
 def _tilings(tilings: Any, result_types: Sequence[ir.Type], context: ir.Context) -> ir.ArrayAttr:
     entries = _entries(tilings, len(result_types), "result_tilings")
     tiles = [
-        entry.tiles
-        if isinstance(entry, Layout)
-        else as_tiles(() if entry is None else entry, f"result_tilings[{i}]")
+        as_tiles(() if entry is None else entry, f"result_tilings[{i}]")
         for i, entry in enumerate(entries)
     ]
     if not _bindings.has_result_tilings():

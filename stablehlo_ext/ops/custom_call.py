@@ -15,12 +15,12 @@ from stablehlo_ext.core.context import (
     require_context,
     resolve_location,
 )
+from stablehlo_ext.core.lifetime import keep_alive
 from stablehlo_ext.core.operations import CUSTOM_CALL, Op, ValueLike, as_values
 from stablehlo_ext.ops.buffers import Aliases, Layouts, buffer_attributes
 from stablehlo_ext.ops.call_site import api_version_attribute, site_at
 from stablehlo_ext.ops.shape_operands import SHAPE_INDICES, shape_operand_fault
 from stablehlo_ext.ops.symbols import symbol_of
-from stablehlo_ext.types.hlo_shapes import Layout
 
 TYPED_CONFIG = "mhlo.backend_config"
 # The op's own attributes, each with the argument that sets it.
@@ -50,7 +50,7 @@ def custom_call(
     operand_output_aliases: Aliases | None = None,
     operand_layouts: Layouts | None = None,
     result_layouts: Layouts | None = None,
-    result_tilings: Iterable[Layout | Iterable[Iterable[int]] | None] | None = None,
+    result_tilings: Iterable[Iterable[Iterable[int]] | None] | None = None,
     extra_attributes: Mapping[str, Any] | None = None,
     loc: ir.Location | None = None,
     ip: ir.InsertionPoint | None = None,
@@ -100,7 +100,7 @@ def custom_call(
     if loc is not None or ip is not None or _bindings.current_location() is None:
         loc = resolve_location(loc, context)
     op = ir.Operation.create(CUSTOM_CALL, types, values, attributes, None, 0, loc, ip)
-    return _bindings.view_call(op, site.module())
+    return _bindings.view_call(keep_alive(op, site.module()))
 
 
 def _shape_operands(given: Any, types: Sequence[ir.Type], context: ir.Context) -> list[Value]:

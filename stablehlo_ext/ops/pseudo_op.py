@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import Value, ir
 from stablehlo_ext.attributes.literals import constant_integers
+from stablehlo_ext.core import arguments
 from stablehlo_ext.core.diagnostics import Diagnostic, VerificationError
 from stablehlo_ext.core.lifetime import keep_alive
 from stablehlo_ext.core.operations import CUSTOM_CALL, Op, Root, as_operation, find_ops
@@ -27,6 +28,7 @@ from stablehlo_ext.ops.declarations import (
 )
 from stablehlo_ext.ops.shape_operands import SHAPE_INDICES, shape_operand_indices
 from stablehlo_ext.ops.symbols import Symbols, signature_of, symbol_of
+from stablehlo_ext.types.dims import Dims, UnrankedError, dims_of
 
 # Valid, but XLA's refiner leaves an op that has one of them in place.
 ANNOTATIONS = frozenset({"mhlo.frontend_attributes", "mhlo.sharding", "sdy.sharding"})
@@ -62,13 +64,18 @@ class PseudoOpAdaptor(CustomCallAdaptor):
     _arity_constraints: ClassVar[list[Constraint]] = []
     _constraints: ClassVar[list[Constraint]] = []
     _is_snapshot = False
+    _shape_operands: list[Value] | None = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        cls.allowed_attributes = tuple(
+            arguments.sequence(cls.allowed_attributes, "allowed_attributes")
+        )
         members = {name: m for base in reversed(cls.__mro__) for name, m in vars(base).items()}
-        # An override keeps its base's position in a dict, and `results` overrides a property.
-        order = [m for base in reversed(cls.__mro__) for m in vars(base).values()]
-        fields = [m for m in order if isinstance(m, Field) and members[m.name] is m]
+        # A field that overrides another keeps its position; one that overrides a property does not.
+        declared = (m for base in reversed(cls.__mro__) for m in vars(base).values())
+        order = dict.fromkeys(m.name for m in declared if isinstance(m, Field))
+        fields = [members[name] for name in order if isinstance(members[name], Field)]
         constraints = [m for m in members.values() if isinstance(m, Constraint)]
         cls.fields = {field.name: field for field in fields}
         cls._operand_fields = [f for f in fields if isinstance(f, (Operand, Operands))]
@@ -160,13 +167,16 @@ class PseudoOpAdaptor(CustomCallAdaptor):
         if isinstance(bound, Diagnostic):
             faults.append((_ARITY if bound.label == "arity" else _ATTRIBUTE, bound))
             return faults + [(rule, None) for rule in self.rules if rule is not _ATTRIBUTE]
-        if SHAPE_INDICES in self._op.attributes and (fault := self._shape_operands_fault()):
-            faults.append((_ATTRIBUTE, self._report("attribute", fault)))
 
         # Constraints read a snapshot: its fields are plain attributes, and broken ones are absent.
         snapshot = self._borrow(self._op)
         fields = vars(snapshot)
         fields.update(bound, _is_snapshot=True)
+        if SHAPE_INDICES in self._op.attributes:
+            if fault := self._shape_operands_fault():
+                faults.append((_ATTRIBUTE, self._report("attribute", fault)))
+            else:
+                snapshot._shape_operands = self.result_shapes
         if self._arity_constraints and (miscounts := snapshot._check(self._arity_constraints)):
             return faults + miscounts + [(rule, None) for rule in self.rules[2:]]
         for field in self._operand_fields + self._result_fields:
@@ -185,13 +195,25 @@ class PseudoOpAdaptor(CustomCallAdaptor):
                 fields[callee_field.name] = callee.opview
         return faults + snapshot._check(self._constraints)
 
+    def _result_dims(self, result: Value) -> Dims | None:
+        """For constraints: a result's sizes, from its shape operand if that is a constant."""
+        if self._shape_operands:
+            sizes = constant_integers(self._shape_operands[ir.OpResult(result).result_number])
+            if sizes is not None:
+                return tuple(sizes)
+        return dims_of(result.type)
+
+    def _is_sound(self, name: str) -> bool:
+        """For constraints: whether a field can be read, to check a rule without it otherwise."""
+        return name in vars(self)
+
     def _check(self, constraints: list[Constraint]) -> list[Fault]:
         faults: list[Fault] = []
         for declared in constraints:
             try:
                 if declared.holds(self):
                     continue
-            except _UndecidableError:
+            except (_UndecidableError, UnrankedError):
                 faults.append((declared.rule, None))
                 continue
             rule = declared.rule
@@ -230,7 +252,10 @@ class PseudoOpAdaptor(CustomCallAdaptor):
         words = dict.fromkeys(re.findall(r"\w+", rule))
         names = [name for name in self.fields if name in words]
         names += [w for w in words if isinstance(getattr(type(self), w, None), property)]
-        return ", ".join(f"{name}: {self._describe(name)}" for name in names or self.fields)
+        names = names or list(self.fields)
+        if self._shape_operands and "shape" in words:
+            names.append("result_shapes")
+        return ", ".join(f"{name}: {self._describe(name)}" for name in names)
 
     def _describe(self, name: str) -> str:
         try:

@@ -9,7 +9,7 @@ from stablehlo_ext._bindings import Value, ir, stablehlo
 from stablehlo_ext.core.context import building, require_context, require_dialect, resolve_context
 from stablehlo_ext.core.lifetime import keep_alive, owning_module
 from stablehlo_ext.core.operations import Op, ValueLike, as_operation, as_value, as_values
-from stablehlo_ext.types.avals import as_type
+from stablehlo_ext.types.avals import as_type, is_token
 
 
 def untuple(type: Any) -> list[ir.Type]:
@@ -56,7 +56,16 @@ def pack_tuple(
         for i, (leaf, expected) in enumerate(zip(leaves, wanted, strict=True)):
             if leaf.type != expected:
                 raise ValueError(f"values[{i}] must be a {expected}, got {leaf.type}")
+        if isinstance(target, ir.TupleType):
+            _check_elements(wanted, "type")
         return _kept([_pack(iter(leaves), target)])[0]
+
+
+def _check_elements(types: Iterable[ir.Type], name: str) -> None:
+    for type in types:
+        is_allowed = isinstance(type, (ir.RankedTensorType, ir.TupleType, ir.MemRefType))
+        if not (is_allowed or is_token(type)):
+            raise TypeError(f"{name}: a StableHLO tuple cannot hold a {type}")
 
 
 def _pack(leaves: Iterator[Value], type: ir.Type) -> Value:
@@ -105,6 +114,7 @@ def wrap_results_in_tuple(
     with building(loc, ip) as context:
         require_dialect(context)
         require_context(operation, context, "op")
+        _check_elements(operation.results.types, "op")
         return _view(stablehlo.tuple(list(operation.results)))
 
 

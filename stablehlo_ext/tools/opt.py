@@ -69,6 +69,8 @@ def _run(flags: argparse.Namespace, context: ir.Context) -> int:
         name, data = "<stdin>", sys.stdin.buffer.read()
     else:
         name, data = files.display_name(flags.input, "input"), files.read_file(flags.input)
+    if not data:
+        print(f"{PROGRAM}: warning: {name} is empty", file=sys.stderr)
     content = files.sniff_file(data, name)
     is_text = content.form == "text"
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from stablehlo_ext._bindings import Value, ir, stablehlo
 from stablehlo_ext.attributes.values import from_attribute
 from stablehlo_ext.core import arguments
@@ -98,9 +100,9 @@ def _setting(op: ir.Operation, key: str, default: int | None = None) -> int:
             value = from_attribute(found).get(key, value)
     if op.name == "chlo.top_k" and key in attributes:
         value = from_attribute(attributes[key])
-    if not hasattr(value, "__index__"):
+    if not isinstance(value, (int, np.integer)):
         raise _malformed(op, f"an integer named {key}")
-    return int(value or 0)
+    return int(value)
 
 
 def _exact(op: ir.Operation, draft: Draft) -> list[Value]:

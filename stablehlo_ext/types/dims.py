@@ -15,6 +15,10 @@ from stablehlo_ext.core.diagnostics import as_value_error
 DYNAMIC = ir.ShapedType.get_dynamic_size()
 
 
+class UnrankedError(ValueError):
+    """The shape of an unranked tensor was asked for. A constraint that does so is undecided."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Bounded:
     """A dynamic size that is at most `size`."""
@@ -101,7 +105,7 @@ def shape(value: Value) -> Dims:
     """The sizes of a ranked tensor value: each an int, a `Bounded`, or None where dynamic."""
     dims = dims_of(getattr(value, "type", None))
     if dims is None:
-        raise ValueError(f"value must be ranked, got {_tensor_type_of(value)}")
+        raise UnrankedError(f"value must be ranked, got {_tensor_type_of(value)}")
     return dims
 
 

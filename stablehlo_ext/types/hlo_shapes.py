@@ -40,6 +40,14 @@ def as_permutation(order: object, name: str) -> tuple[int, ...]:
     return checked
 
 
+def _layout_number(value: object, name: str) -> int:
+    number = arguments.integer(value, name, minimum=0)
+    limit = 127 if name == "memory_space" else 65535  # XLA wraps a larger one.
+    if number > limit:
+        raise ValueError(f"{name} must be at most {limit}, got {number}")
+    return number
+
+
 @dataclasses.dataclass(frozen=True, init=False)
 class Layout:
     """How an array lies in memory. `minor_to_major` starts with the fastest dimension."""
@@ -59,10 +67,8 @@ class Layout:
         vars(self).update(
             minor_to_major=as_permutation(minor_to_major, "minor_to_major"),
             tiles=as_tiles(tiles, "tiles"),
-            element_size_in_bits=arguments.integer(
-                element_size_in_bits, "element_size_in_bits", minimum=0
-            ),
-            memory_space=arguments.integer(memory_space, "memory_space", minimum=0),
+            element_size_in_bits=_layout_number(element_size_in_bits, "element_size_in_bits"),
+            memory_space=_layout_number(memory_space, "memory_space"),
         )
 
     @classmethod
@@ -178,11 +184,8 @@ def parse_shape(text: Any) -> Shape:
     """
     is_parsed = _bindings.is_xla_shape(text)
     spelled = str(text) if is_parsed else arguments.instance(text, str, "text")
-    code = re.sub(r"(?s:/\*.*?\*/)|//.*", "", spelled)
-    steps = [1 if bracket == "(" else -1 for bracket in re.findall(r"[()]", code)]
-    if max(itertools.accumulate(steps), default=0) > MAX_TUPLE_DEPTH:
-        raise ParseError(f"the shape's tuples nest more than {MAX_TUPLE_DEPTH} deep")
     try:
+        _screen(spelled)
         # XLA's lexer takes a NUL for the end, and would ignore the rest.
         readable = spelled.encode(errors="replace").decode().replace("\0", "?")
         return _from_xla(text if is_parsed else _bindings.parse_xla_shape(readable))
@@ -193,6 +196,24 @@ def parse_shape(text: Any) -> Shape:
         raise ParseError(f"cannot read the HLO shape {spelled[:200]!r}: {cause}") from None
 
 
+def _screen(text: str) -> None:
+    """Refuses what we do not model before XLA sees it, because XLA aborts on some of it."""
+    code = re.sub(r"(?s:/\*.*?\*/)|//.*", " ", text)
+    steps = [1 if bracket == "(" else -1 for bracket in re.findall(r"[()]", code)]
+    if max(itertools.accumulate(steps), default=0) > MAX_TUPLE_DEPTH:
+        raise ValueError(f"its tuples nest more than {MAX_TUPLE_DEPTH} deep")
+    for name in re.findall(r"\b([a-z]\w*)\s*[\[(]", code):
+        if name not in BY_HLO and name != "token":
+            kind = "a buffer" if name == "b" else name
+            raise ValueError(f"{kind} is not supported: only arrays, tuples and tokens are")
+    if re.search(r"token(?!\s*\[\s*\](?!\s*\{))", code):
+        raise ValueError("a token is written token[], with no sizes or layout")
+    if re.search(r"(\b(?![TES]\s*\()[A-Z]+|[#*])\s*\(", code):
+        raise ValueError("of a layout, only the order, T, E and S are supported")
+    for letter, digits in re.findall(r"([ES])\s*\(\s*(-?[0-9]+)", code):
+        _layout_number(int(digits), "memory_space" if letter == "S" else "element_size_in_bits")
+
+
 def _from_xla(shape: Any) -> Shape:
     # An accessor for another kind of shape aborts, so the kind is asked first.
     if shape.is_tuple():
@@ -200,9 +221,6 @@ def _from_xla(shape: Any) -> Shape:
     if shape.is_token():
         return TokenShape()
     text = str(shape)
-    row = BY_HLO.get(text.partition("[")[0])
-    if row is None or not shape.is_array():
-        raise ValueError(f"{text} is not supported: only arrays, tuples and tokens, not buffers")
     dims = [
         size if not shape.is_dynamic_dimension(i) else Bounded(size) if size >= 0 else None
         for i, size in enumerate(shape.dimensions())
@@ -217,7 +235,4 @@ def _from_xla(shape: Any) -> Shape:
             found.element_size_in_bits(),
             int(space[1]) if space else 0,
         )
-    result = ArrayShape(row.dtype, dims, layout)
-    if str(result) != text:
-        raise ValueError(f"of the layout in {text}, only the order, T, E and S are supported")
-    return result
+    return ArrayShape(BY_HLO[text.partition("[")[0]].dtype, dims, layout)

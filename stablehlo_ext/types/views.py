@@ -8,8 +8,8 @@ from typing import Any, Self
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.context import resolve_context
-from stablehlo_ext.types.dims import Dim
-from stablehlo_ext.types.shaped import TypeBuilder
+from stablehlo_ext.types.dims import Dim, as_dims, tensor_type
+from stablehlo_ext.types.dtypes import as_element_type
 
 
 class TensorView(ir.RankedTensorType):
@@ -52,7 +52,8 @@ class NamedTensorType(TensorView):
         """The tensor type that is called `name`."""
         text = arguments.text_bytes(name, "name")
         encoding = ir.StringAttr.get(text, resolve_context(element_type))
-        return cls(TypeBuilder.tensor(shape, element_type).with_encoding(encoding).build())
+        element = as_element_type(element_type, encoding.context, "element_type")
+        return cls(tensor_type(as_dims(shape, "shape"), element, encoding))
 
     @property
     def name(self) -> str:

@@ -74,6 +74,9 @@ def test_big_endian_and_unused_bits():
         ([1 + 0j], np.float32, np.float32([1])),
         ([1, 0], bool, np.array([True, False])),
         ([], np.int32, np.int32([])),
+        ([np.float32([0, -np.inf, 1e17])], None, np.float32([[0, -np.inf, 1e17]])),
+        ([np.float16(1)], None, np.float16([1])),
+        ([1e17, np.inf], None, np.float64([1e17, np.inf])),
     ],
 )
 def test_values_that_fit(value, dtype, expected):

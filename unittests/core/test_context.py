@@ -112,7 +112,8 @@ def test_what_we_return_keeps_its_module_alive():
 
         kept = [
             top_k(), top_k().k, top_k().values, top_k().operation, top_k().operands[0],
-            top_k().results[1], built(lambda call, _: call), built(window).body.owner,
+            top_k().results[1], built(lambda call, _: call), built(lambda call, _: call.result),
+            built(window).body.owner,
             built(lambda call, _: sx.wrap_results_in_tuple(call)),
             built(lambda call, _: sx.pack_tuple([call], sx.parse_shape("(f64[2])"))),
             built(lambda *_: sx.function("f", [])(lambda: None)),

@@ -55,6 +55,14 @@ def test_every_fault_is_reported_and_none_cascades(m, options, expected):
     assert labels(m) == expected
 
 
+def test_a_rule_that_needs_a_missing_rank_passes(m):
+    class AnyRank(Scale):
+        x = sx.Operand("I1", sx.TensorOf(sx.FLOAT))
+
+    scale(x="*xf32")
+    assert labels(m, AnyRank) == []
+
+
 def test_a_subclass_adds_rules(m):
     class Strict(Scale):
         @sx.constraint("C2", "element_type(factor) = element_type(x)", severity="warning")
@@ -92,6 +100,8 @@ def test_mistakes(m):
         sx.diagnose(m, adaptors=[sx.PseudoOpAdaptor])
     with pytest.raises(TypeError, match=r"adaptors\[0\]"):
         sx.diagnose(m, adaptors=[np.ndarray])
+    with pytest.raises(TypeError, match="allowed_attributes"):
+        type("Typo", (Scale,), {"allowed_attributes": "axis"})
     with pytest.raises(TypeError, match="root"):
         sx.verify("module {}")
     with pytest.raises(TypeError, match="custom_call"):

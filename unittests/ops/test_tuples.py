@@ -37,6 +37,9 @@ def test_a_mismatch_builds_nothing(m):
         sx.pack_tuple(values[:1], nested)
     with pytest.raises(ValueError, match=r"values\[1\] must be a tensor<i1>"):
         sx.pack_tuple(values, nested)
+    unranked = sx.custom_call("k", result_types=[T("tensor<*xf32>")], operands=[])
+    with pytest.raises(TypeError, match="cannot hold"):
+        sx.wrap_results_in_tuple(unranked)
     assert "tuple" not in str(m)
 
 

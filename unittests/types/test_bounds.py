@@ -36,5 +36,7 @@ def test_bounds_that_do_not_fit():
         sx.TypeBuilder.tensor([None], "f4").with_encoding(
             sx.stablehlo.TypeExtensions.get([-1])
         ).build()
+    with pytest.raises(ValueError, match="both bounds and"):
+        sx.NamedTensorType.get([sx.Bounded(2)], "f4", "name")
     with pytest.raises(ValueError, match="size"):
         sx.Bounded(-1)

@@ -76,7 +76,12 @@ def test_pasted_shapes(pasted, printed):
     ("text", "cause"),
     [
         ("opaque[]", "not supported"),
-        ("b(f32[2])", "b\\(f32"),
+        ("b(f32[2])", "buffer"),
+        ("token[2]", "no sizes"),
+        ("token[]{0}", "no sizes"),
+        ("(f32[], opaque[8])", "opaque"),
+        ("f32[2]{0:L(0)}", "only the order"),
+        ("f32[2]{0:S(300)}", "127"),
         ("f32[2]{0:L(4)}", "only the order"),
         ("f32[2,3]{0,0}", "permutation"),
         ("f32[2]{1,0}", "minor to major"),
@@ -92,6 +97,20 @@ def test_pasted_shapes(pasted, printed):
 def test_unreadable_shapes(text, cause):
     with pytest.raises(sx.ParseError, match=cause):
         sx.parse_shape(text)
+
+
+PIECES = "f32[ token[ opaque[ pred[] b( ( ) [ ] ]{ { } : , 0 1 -1 ? <= * # T( E( S( L( SC( /* */ //".split()
+
+
+@hypothesis.given(
+    st.lists(st.sampled_from(PIECES), max_size=10), st.sampled_from(["", "f32[2]{0:"])
+)
+def test_any_text_is_a_shape_or_a_parse_error(pieces, start):
+    try:
+        shape = sx.parse_shape(start + "".join(pieces) + (start and ")}"))
+    except sx.ParseError:
+        return
+    assert str(xla_client.Shape(str(shape))) == str(shape)
 
 
 def test_no_layout_is_not_the_default_layout():
