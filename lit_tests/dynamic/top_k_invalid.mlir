@@ -73,6 +73,19 @@ module {
 
 // -----
 
+// The shape operands say 5 entries, and k is 2.
+module {
+  func.func @main(%a0: tensor<4x6xf32>) -> (tensor<4x?xf32>, tensor<4x?xi32>) {
+    %c1 = stablehlo.constant dense<2> : tensor<i32>
+    %s = stablehlo.constant dense<[4, 5]> : tensor<2xi32>
+    // expected-error @below {{(C3): expects k = shape(values)[-1] = shape(indices)[-1], got k: tensor<i32> = 2, values: tensor<4x?xf32>, indices: tensor<4x?xi32>, result_shapes: (tensor<2xi32> = [4, 5], tensor<2xi32> = [4, 5])}}
+    %r:2 = stablehlo.custom_call @stablehlo.dynamic_top_k(%a0, %c1, %s, %s) {indices_of_shape_operands = dense<[2, 3]> : tensor<2xi64>, api_version = 2 : i32} : (tensor<4x6xf32>, tensor<i32>, tensor<2xi32>, tensor<2xi32>) -> (tensor<4x?xf32>, tensor<4x?xi32>)
+    return %r#0, %r#1 : tensor<4x?xf32>, tensor<4x?xi32>
+  }
+}
+
+// -----
+
 // values has 7 of 6 elements.
 module {
   func.func @main(%a0: tensor<4x6xf32>, %a1: tensor<i32>) -> (tensor<4x7xf32>, tensor<4x7xi32>) {
@@ -199,6 +212,19 @@ module {
     // expected-error @below {{(O1): expects values to be a tensor of boolean, integer or floating-point type with rank 1 or more, got tensor<*xf32>}}
     %r:2 = stablehlo.custom_call @stablehlo.dynamic_top_k(%a0, %c1) : (tensor<4x6xf32>, tensor<i32>) -> (tensor<*xf32>, tensor<4x?xi32>)
     return %r#0, %r#1 : tensor<*xf32>, tensor<4x?xi32>
+  }
+}
+
+// -----
+
+// The indices have the wrong type, and the values are still held to k.
+module {
+  func.func @main(%a0: tensor<4x6xf32>) -> (tensor<4x3xf32>, tensor<4x3xi64>) {
+    %c1 = stablehlo.constant dense<2> : tensor<i32>
+    // expected-error @below {{(O2): expects indices to be a tensor of i32 type with rank 1 or more, got tensor<4x3xi64>}}
+    // expected-error @below {{(C3): expects k = shape(values)[-1] = shape(indices)[-1], got k: tensor<i32> = 2, values: tensor<4x3xf32>, indices: missing or invalid}}
+    %r:2 = stablehlo.custom_call @stablehlo.dynamic_top_k(%a0, %c1) : (tensor<4x6xf32>, tensor<i32>) -> (tensor<4x3xf32>, tensor<4x3xi64>)
+    return %r#0, %r#1 : tensor<4x3xf32>, tensor<4x3xi64>
   }
 }
 

@@ -70,7 +70,7 @@ class Diagnostic:
 
         place = self.place
         severity = paint(f"{self.severity}:", _COLOURS[self.severity])
-        lines = [f"{paint(f'{place or _NOWHERE}:', '1')} {severity} {paint(self.message, '1')}"]
+        lines = [f"{paint(f'{self._where()}:', '1')} {severity} {paint(self.message, '1')}"]
         if place and (quoted := self.source_line or _line_on_disk(place)):
             # Python's columns, which JAX records, count from 0.
             column = max(place.column - (not place.filename.endswith(".py")), 0)
@@ -80,7 +80,11 @@ class Diagnostic:
         return "\n".join(lines + [note.render(colour=colour) for note in self.notes])
 
     def __str__(self) -> str:
-        return f"{self.place or _NOWHERE}: {self.severity}: {self.message}"
+        return f"{self._where()}: {self.severity}: {self.message}"
+
+    def _where(self) -> str:
+        spelled = str(self.place or self.location)
+        return "<unknown>:0:0" if spelled in ("None", "loc(unknown)") else spelled
 
     def __repr__(self) -> str:
         return f"<Diagnostic {self}>"
@@ -89,9 +93,6 @@ class Diagnostic:
         # Locations cannot be pickled, and errors cross processes.
         fields = (self.severity, self.label, self.message, self.notes, self.source_line)
         return _unpickle, (self.place, *fields)
-
-
-_NOWHERE = "<unknown>:0:0"
 
 
 def _unpickle(
@@ -113,18 +114,23 @@ def _line_on_disk(place: Place) -> str:
     return linecache.getline(place.filename, place.line).rstrip("\r\n")
 
 
+def numbered_lines(text: bytes) -> dict[int, bytes]:
+    """The lines by number, without the leading empty ones that pad a chunk of a split file."""
+    code = text.lstrip(b"\n")
+    return dict(enumerate(code.split(b"\n"), len(text) - len(code) + 1))
+
+
 def quote_source(diagnostics: Iterable[Diagnostic], filename: str, text: bytes) -> list[Diagnostic]:
     """Gives each diagnostic that points into `text` its line. MLIR calls unnamed text `-`."""
-    lines: list[bytes] = []
+    lines: dict[int, bytes] = {}
 
     def quote(diagnostic: Diagnostic) -> Diagnostic:
         place, location, source_line = diagnostic.place, diagnostic.location, None
         if place and location and place.filename in (filename, "-"):
             location = ir.Location.file(filename, *place[1:], context=location.context)
             if not lines:
-                lines.extend(text.split(b"\n"))
-            if 0 < place.line <= len(lines):
-                source_line = lines[place.line - 1].decode(errors="replace").rstrip("\r")
+                lines.update(numbered_lines(text))
+            source_line = lines.get(place.line, b"").decode(errors="replace").rstrip("\r")
         notes = tuple(map(quote, diagnostic.notes))
         return dataclasses.replace(
             diagnostic, location=location, notes=notes, source_line=source_line

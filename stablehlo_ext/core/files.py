@@ -80,10 +80,12 @@ def sniff_file(data: bytes, name: str) -> Content:
 
 
 def read(
-    data: bytes, name: str, context: ir.Context, *, on_disk: bool = False
+    data: bytes, name: str, context: ir.Context, *, on_disk: bool = False, keep_vhlo: bool = False
 ) -> tuple[ir.Module, list[Diagnostic]]:
     """The module in `data`, and the parser's warnings. `on_disk` says that file `name` holds it."""
     content = sniff_file(data, name)
+    if keep_vhlo and content.form == "artifact":
+        content = content._replace(form="bytecode")
     if content.form != "text":
         return _read_binary(content, name, context)
     text = content.data

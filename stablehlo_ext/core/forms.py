@@ -15,7 +15,7 @@ _ARTIFACT_SLOT = 30
 _HEAD_SIZE = 4096
 
 _NOT_MLIR = {
-    rb"\s*(HloModule\s|ENTRY\s)": (
+    rb"\s*(//.*\n\s*)*(HloModule\s|ENTRY\s)": (
         "this is HLO text, not MLIR; ask JAX for StableHLO with `lowered.as_text('stablehlo')`"
     ),
     rb"\s*(bytearray\()?b['\"]": (

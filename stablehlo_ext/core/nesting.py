@@ -16,8 +16,22 @@ _STEP = np.zeros(256, np.int8)
 _STEP[list(_OPENING)], _STEP[list(_CLOSING)] = 1, -1
 
 
+def _without_long_literals(text: bytes) -> bytes:
+    """Most of a large file is constants in hex, which `find` skips at the speed of memory."""
+    pieces, copied, position = [], 0, 0
+    while (start := text.find(b'"0x', position)) >= 0:
+        position = end = text.find(b'"', start + 1)
+        if end < 0:
+            break
+        if end - start > 1024 and all(text.find(c, start, end) < 0 for c in (b"\n", b"\r", b"\\")):
+            pieces.append(text[copied : start + 1])
+            copied = end
+    return b"".join([*pieces, text[copied:]])
+
+
 def nesting_depth(text: bytes) -> int:
     """The deepest nesting of brackets outside strings and comments."""
+    text = _without_long_literals(text.lstrip(b"\n"))
     if b"\\" in text:
         text = text.replace(b"\\\\", b"  ").replace(b'\\"', b"  ")
     # NumPy first cuts the text down to its punctuation, which makes the regex cheap.

@@ -16,7 +16,7 @@ from stablehlo_ext.core.diagnostics import mlir_diagnostics, raise_on_errors
 from stablehlo_ext.core.operations import Op, ValueLike, as_value, nearest_module
 from stablehlo_ext.ops.adaptor import call_diagnostics
 from stablehlo_ext.ops.custom_call import custom_call
-from stablehlo_ext.ops.functions import function, retire, unused_name
+from stablehlo_ext.ops.functions import all_or_no_functions, function, unused_name
 from stablehlo_ext.ops.kinds import INTEGER, TensorOf
 from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor
 from stablehlo_ext.ops.symbols import Symbols, symbol_of
@@ -43,7 +43,6 @@ class Draft:
     def __init__(self, context: ir.Context) -> None:
         self.context = context
         self._ops: list[ir.Operation] = []
-        self._functions: list[ir.Operation] = []
         self._symbols = Symbols()
 
     def _emitted(self, value: Value) -> Value:
@@ -116,8 +115,7 @@ class Draft:
         self, computation: Computation, name: str, stem: str, arg_types: Sequence[ir.Type]
     ) -> tuple[str, ir.Operation | None]:
         """The symbol to call, and its function if that exists. A Python function becomes one."""
-        owner = ir.InsertionPoint.current.block.owner.operation
-        module = nearest_module(owner)
+        module = _module_here()
         if module is None:
             raise ValueError(f"{name}: ip is not inside a module, so no function can be called")
         if isinstance(computation, str):
@@ -132,7 +130,6 @@ class Draft:
             found = function(unused_name(module, stem), arg_types, public=False)(
                 computation
             ).operation
-            self._functions.append(found)
             raise_on_errors(mlir_diagnostics(found))  # It may use a value from outside.
         else:
             raise arguments.wrong_type(name, "a FuncOp, its name, or a function", computation)
@@ -156,8 +153,6 @@ class Draft:
         return cls(call)
 
     def undo(self) -> None:
-        for created in self._functions:
-            retire(created)
         for op in reversed(self._ops):
             op.erase()
 
@@ -168,10 +163,15 @@ def drafting(loc: ir.Location | None, ip: ir.InsertionPoint | None) -> Iterator[
         require_dialect(context)
         draft = Draft(context)
         try:
-            yield draft
+            with all_or_no_functions(_module_here()):
+                yield draft
         except BaseException:
             draft.undo()
             raise
+
+
+def _module_here() -> ir.Operation | None:
+    return nearest_module(ir.InsertionPoint.current.block.owner.operation)
 
 
 def _literal(size: object, name: str) -> int:

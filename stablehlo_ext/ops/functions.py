@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 from stablehlo_ext import _bindings
@@ -13,6 +15,10 @@ from stablehlo_ext.core.lifetime import keep_alive, owning_module, record_of
 from stablehlo_ext.core.operations import as_value, blocks, find_ops, nearest_module
 from stablehlo_ext.ops.symbols import set_signature, symbol_of
 from stablehlo_ext.types.avals import as_types
+
+_in_progress: ContextVar[tuple[ir.Operation | None, list[ir.Operation]] | None] = ContextVar(
+    "in_progress", default=None
+)
 
 
 def function(
@@ -48,14 +54,11 @@ def function(
             created, entry = _bindings.add_function(name, inputs, visibility, place)
             names.add(name)
             kept = owning_module(module)
-            try:
-                with ir.InsertionPoint(entry):
-                    returned = body(*[keep_alive(value, kept) for value in entry.arguments])
-                    results = _returned_values(returned, context)
-                    func.ReturnOp(results)
-            except BaseException:
-                retire(created.operation)
-                raise
+            with all_or_no_functions(module) as made, ir.InsertionPoint(entry):
+                made.append(created.operation)
+                returned = body(*[keep_alive(value, kept) for value in entry.arguments])
+                results = _returned_values(returned, context)
+                func.ReturnOp(results)
             set_signature(created.operation, inputs, [value.type for value in results])
             keep_alive(created.operation, kept)
             return created
@@ -94,7 +97,24 @@ def unused_name(module: ir.Operation, stem: str) -> str:
     return name
 
 
-def retire(function: ir.Operation) -> None:
+@contextlib.contextmanager
+def all_or_no_functions(module: ir.Operation | None) -> Iterator[list[ir.Operation]]:
+    """On failure, takes out each function added to `module` meanwhile, by nested builders too."""
+    outer, made = _in_progress.get(), list[ir.Operation]()
+    token = _in_progress.set((module, made))
+    try:
+        yield made
+    except BaseException:
+        for created in made:
+            _retire(created)
+        raise
+    finally:
+        _in_progress.reset(token)
+    if outer is not None and outer[0] == module:
+        outer[1].extend(made)
+
+
+def _retire(function: ir.Operation) -> None:
     """Takes a function out of its module without freeing it: a traceback may hold its values."""
     ops, entry = find_ops(function), blocks(function)[0]
     own: set[Value] = {value for op in ops for value in op.results}

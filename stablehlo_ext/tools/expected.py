@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from stablehlo_ext._bindings import ir
-from stablehlo_ext.core.diagnostics import Diagnostic, Severity, quote_source
+from stablehlo_ext.core.diagnostics import Diagnostic, Severity, numbered_lines, quote_source
 
 _DESIGNATOR = re.compile(r"expected-(error|warning|note|remark)")
 _EXPECTATION = re.compile(
@@ -18,8 +18,12 @@ _POSIX_CLASSES = {
     "alnum": "a-zA-Z0-9",
     "alpha": "a-zA-Z",
     "blank": r" \t",
+    "cntrl": r"\x00-\x1f\x7f",
     "digit": "0-9",
+    "graph": "!-~",
     "lower": "a-z",
+    "print": " -~",
+    "punct": r"!-/:-@\[-`{-~",
     "space": r"\s",
     "upper": "A-Z",
     "xdigit": "0-9a-fA-F",
@@ -59,7 +63,8 @@ def check_expectations(
         candidates = [] if is_elsewhere else by_line.get(place.line if place else None, [])
         matching = [e for e in candidates if e.pattern.search(diagnostic.message)]
         met = [e for e in matching if e.severity == diagnostic.severity]
-        for expectation in met:
+        # One diagnostic meets one expectation, but one expectation covers many diagnostics.
+        for expectation in [e for e in met if not e.is_met][:1]:
             expectation.is_met = True
         if not met and not only_expected:
             message = f"unexpected {diagnostic.severity}: {diagnostic.message}"
@@ -82,18 +87,16 @@ def _problem(
 def _read(text: bytes, filename: str, context: ir.Context) -> Iterator[_Expectation | Diagnostic]:
     if b"expected-" not in text:
         return
-    lines = text.decode(errors="replace").split("\n")
+    lines = {n: line.decode(errors="replace") for n, line in numbered_lines(text).items()}
     matches = {
-        number: _EXPECTATION.search(line)
-        for number, line in enumerate(lines, 1)
-        if "expected-" in line and _DESIGNATOR.search(line)
+        n: _EXPECTATION.search(line) for n, line in lines.items() if _DESIGNATOR.search(line)
     }
     for number, match in matches.items():
-        column = lines[number - 1].index("expected-") + 1
+        column = lines[number].index("expected-") + 1
         location = ir.Location.file(filename, number, column, context)
         if match is None:
             # Only a warning: mlir-opt passes over these, and existing suites have some.
-            if "{{" in lines[number - 1]:
+            if "{{" in lines[number]:
                 yield _problem("this expectation is malformed, and ignored", location, "warning")
             continue
         severity, is_regex, offset, wanted = match.groups()

@@ -114,6 +114,8 @@ def parse_flags(argv: Sequence[str], context: ir.Context) -> argparse.Namespace:
             only_expected, equals = value == "only-expected", ""
         if flag == "--help" or defaults.get(flag) is False:
             if equals and value.lower() in ("false", "0"):
+                known = [earlier for earlier in known if earlier != flag]
+                steps = [step for step in steps if f"--{step.kind}" != flag]
                 continue
             known.append(
                 flag if not equals or value.lower() in ("true", "1") else f"{flag}={value}"

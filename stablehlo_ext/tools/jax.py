@@ -16,6 +16,7 @@ from stablehlo_ext.attributes.literals import dense
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.context import resolve_context
 from stablehlo_ext.types.avals import as_types
+from stablehlo_ext.types.dims import is_dynamic
 
 __all__ = ["result_shapes", "result_types", "shape_value", "size_value"]
 
@@ -28,7 +29,7 @@ def result_types(ctx: Any) -> list[ir.Type]:
 def result_shapes(ctx: Any) -> list[Value] | None:
     """The `result_shapes` for `custom_call`: None if every result is static."""
     types = result_types(ctx)
-    if all(type.has_static_shape for type in types if isinstance(type, ir.ShapedType)):
+    if not any(map(is_dynamic, types)):
         return None
     shapes = []
     for aval, type in zip(ctx.avals_out, types, strict=True):

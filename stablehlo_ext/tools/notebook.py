@@ -10,27 +10,49 @@ from collections.abc import Callable
 from typing import Any
 
 from stablehlo_ext._bindings import ir
-from stablehlo_ext.core.context import entered, make_ir_context
+from stablehlo_ext.core.context import make_ir_context
 from stablehlo_ext.core.diagnostics import raise_on_errors
 from stablehlo_ext.core.files import parse
 from stablehlo_ext.ops.adaptor import CustomCallAdaptor
+from stablehlo_ext.tools import display
 from stablehlo_ext.transforms.verify import diagnose
 
 _MAGIC = "stablehlo"
-_loaded: dict[int, contextlib.ExitStack] = {}
+
+
+class _Session:
+    """A shell's state. It outlasts an unload, so that its types are still good after a reload."""
+
+    def __init__(self, shell: Any) -> None:
+        self._shell = shell
+        self.location = ir.Location.unknown(make_ir_context())
+        self.undo: contextlib.ExitStack | None = None
+        self._modules: dict[int, ir.Module] = {}
+
+    def keep_modules(self, *_: object) -> None:
+        """Running a cell again frees its old module, whose ops other variables may still hold."""
+        variables = list(self._shell.user_ns.values())
+        self._modules.update({id(item): item for item in variables if type(item) is ir.Module})
+
+
+_sessions: dict[int, _Session] = {}
 
 
 def load_ipython_extension(shell: Any) -> None:
     """Enters one context, and adds rich displays and the `%%stablehlo` cell magic."""
-    from stablehlo_ext.tools import display  # Not needed outside a notebook.
-
-    if id(shell) in _loaded:
+    if id(shell) not in _sessions:
+        _sessions[id(shell)] = _Session(shell)
+    session = _sessions[id(shell)]
+    if session.undo is not None:
         return
-    undo = _loaded[id(shell)] = contextlib.ExitStack()
-    undo.enter_context(entered(make_ir_context()))
+    undo = session.undo = contextlib.ExitStack()
+    undo.enter_context(session.location.context)
+    undo.enter_context(session.location)
     # Python 3.11 crashes if a context is still entered at exit.
     atexit.register(undo.close)
     undo.callback(atexit.unregister, undo.close)
+    shell.events.register("post_execute", session.keep_modules)
+    undo.callback(shell.events.unregister, "post_execute", session.keep_modules)
 
     def register(mime: str, cls: type, formatter: Callable[..., Any]) -> None:
         formatters = shell.display_formatter.formatters[mime]
@@ -49,8 +71,16 @@ def load_ipython_extension(shell: Any) -> None:
 
 def unload_ipython_extension(shell: Any) -> None:
     """Leaves the context, and removes the displays and the magic."""
-    if (undo := _loaded.pop(id(shell), None)) is not None:
-        undo.close()
+    session = _sessions.get(id(shell))
+    if session is None or session.undo is None:
+        return
+    if (
+        ir.Context.current is not session.location.context
+        or ir.Location.current is not session.location
+    ):
+        raise ValueError("first leave the contexts and locations that were entered after %load_ext")
+    session.undo.close()
+    session.undo = None
 
 
 def _run_cell(shell: Any, line: str, cell: str) -> ir.Module | None:

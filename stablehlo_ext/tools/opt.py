@@ -8,7 +8,7 @@ import re
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from stablehlo_ext._bindings import ir, passmanager
 from stablehlo_ext.core import files
@@ -41,7 +41,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         context = make_ir_context()
         flags = parse_flags(sys.argv[1:] if argv is None else argv, context)
-        context.allow_unregistered_dialects = flags.allow_unregistered_dialect
         return _run(flags, context)
     except SystemExit as stop:
         return int(stop.code or 0)
@@ -57,12 +56,45 @@ def console_main() -> None:
 
 
 def _run(flags: argparse.Namespace, context: ir.Context) -> int:
+    if (flags.input == "-" and sys.stdin is None) or (flags.output == "-" and sys.stdout is None):
+        raise OSError("standard input or output is closed")
     if flags.version:
         write_output("-", version_text().encode())
         return 0
     is_binary = flags.emit_bytecode or flags.target_version is not None
     if is_binary and is_terminal(flags.output):
         raise ValueError("binary output is not written to a terminal: use -o FILE, or a pipe")
+
+    outputs, failed = list[bytes](), False
+    for chunk in _read_chunks(flags):
+        # Resources are named within a context, and a second `b` would become `b_1`.
+        is_crowded = bool(outputs) and b"dense_resource" in chunk.text
+        output, found = _process(chunk, flags, make_ir_context() if is_crowded else context)
+        outputs.append(output)
+        _print(found)
+        failed |= has_errors(found)
+
+    # As with mlir-opt, good chunks reach standard output even when another one failed.
+    if not failed or flags.output == "-":
+        if is_binary:
+            outputs = [output for output in outputs if output]
+            if len(outputs) > 1:
+                raise ValueError("a binary file holds one module, and the input has several")
+        try:
+            write_output(flags.output, _SEPARATOR.join(outputs))
+        except OSError as error:
+            raise OSError(f"cannot write {flags.output}: {error.strerror or error}") from None
+    return int(failed)
+
+
+class _Chunk(NamedTuple):
+    name: str
+    data: bytes
+    text: bytes  # In UTF-8, and empty for a binary form.
+    is_whole_file: bool
+
+
+def _read_chunks(flags: argparse.Namespace) -> Iterator[_Chunk]:
     if flags.input == "-":
         if sys.stdin.isatty():
             print("(reading standard input; end it with Ctrl-D)", file=sys.stderr)
@@ -72,67 +104,54 @@ def _run(flags: argparse.Namespace, context: ir.Context) -> int:
     if not data:
         print(f"{PROGRAM}: warning: {name} is empty", file=sys.stderr)
     content = files.sniff_file(data, name)
-    is_text = content.form == "text"
-
-    outputs, failed = [], False
-    for chunk in _chunks(content.data) if is_text and flags.split_input_file else [data]:
-        found: list[Diagnostic] = []
-        text = (content.data if chunk is data else chunk) if is_text else b""
-        try:
-            module = _process(
-                chunk, name, flags, context, found, chunk is data and flags.input != "-"
-            )
-            if module is not None:
-                outputs.append(_emit(module, flags))
-        except ValueError as error:
-            found += _as_diagnostics(error, name, text, context)
-        found = quote_source(found, name, text)
-        if flags.verify_diagnostics:
-            found = check_expectations(
-                found, text, name, context, only_expected=flags.only_expected
-            )
-        _print(found)
-        failed |= has_errors(found)
-
-    # As with mlir-opt, good chunks reach standard output even when another one failed.
-    if not failed or flags.output == "-":
-        if is_binary and len(outputs) > 1:
-            raise ValueError("a binary file holds one module, and --split-input-file found several")
-        try:
-            write_output(flags.output, _SEPARATOR.join(outputs))
-        except OSError as error:
-            raise OSError(f"cannot write {flags.output}: {error.strerror or error}") from None
-    return int(failed)
-
-
-def _chunks(text: bytes) -> Iterator[bytes]:
-    """Each part, behind enough empty lines to keep the line numbers of the whole file."""
+    text = content.data if content.form == "text" else b""
+    if not (text and flags.split_input_file):
+        yield _Chunk(name, data, text, flags.input != "-")
+        return
     lines = 0
     for part in _SPLIT.split(text):
-        yield b"\n" * lines + part
+        padded = b"\n" * lines + part  # Keeps the line numbers of the whole file.
+        yield _Chunk(name, padded, padded, False)
         lines += part.count(b"\n")
 
 
 def _process(
-    data: bytes,
-    name: str,
-    flags: argparse.Namespace,
-    context: ir.Context,
-    found: list[Diagnostic],
-    on_disk: bool,
-) -> ir.Module | None:
-    """The module after all steps, or None if `found` has gained an error."""
-    module, warnings = files.read(data, name, context, on_disk=on_disk)
+    chunk: _Chunk, flags: argparse.Namespace, context: ir.Context
+) -> tuple[bytes, list[Diagnostic]]:
+    """A chunk's output, which is empty after an error, and what is to be reported."""
+    context.allow_unregistered_dialects = flags.allow_unregistered_dialect
+    output, found = b"", list[Diagnostic]()
+    try:
+        module = _transform(chunk, flags, context, found)
+        if not has_errors(found):
+            output = _emit(module, flags)
+    except ValueError as error:
+        found += _as_diagnostics(error, chunk, context)
+    found = quote_source(found, chunk.name, chunk.text)
+    if flags.verify_diagnostics:
+        found = check_expectations(
+            found, chunk.text, chunk.name, context, only_expected=flags.only_expected
+        )
+    return output, found
+
+
+def _transform(
+    chunk: _Chunk, flags: argparse.Namespace, context: ir.Context, found: list[Diagnostic]
+) -> ir.Module:
+    """The module after the steps, which stop as soon as `found` has gained an error."""
+    wants_vhlo = any(step.argument.startswith("builtin.module(vhlo-") for step in flags.steps[:1])
+    module, warnings = files.read(
+        chunk.data, chunk.name, context, on_disk=chunk.is_whole_file, keep_vhlo=wants_vhlo
+    )
     found += warnings
     # Other calls are checked last, so that a pass that reports on them itself comes first.
     found += diagnose_calls(_calls(module, pseudo=True if flags.steps else None))
     for step in flags.steps:
-        if has_errors(found):
-            return None
-        module = _apply(step, module, flags, found)
+        if not has_errors(found):
+            module = _apply(step, module, flags, found)
     if flags.steps and not has_errors(found):
         found += diagnose_calls(_calls(module, pseudo=False))
-    return None if has_errors(found) else module
+    return module
 
 
 def _calls(module: ir.Module, *, pseudo: bool | None) -> list[ir.Operation]:
@@ -161,12 +180,11 @@ def _apply(
     return module
 
 
-def _as_diagnostics(
-    error: ValueError, name: str, text: bytes, context: ir.Context
-) -> list[Diagnostic]:
+def _as_diagnostics(error: ValueError, chunk: _Chunk, context: ir.Context) -> list[Diagnostic]:
     if isinstance(error, DiagnosticError) and error.diagnostics:
         return error.diagnostics
     # It concerns a whole chunk, so it points to the chunk's first line of code.
+    name, text = chunk.name, chunk.text
     code = re.search(rb"^[ \t]*(?!//)\S", text, re.MULTILINE)
     line = text.count(b"\n", 0, code.start()) + 1 if code else 0
     location = ir.Location.file(name, line, min(line, 1), context)

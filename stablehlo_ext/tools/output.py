@@ -13,17 +13,27 @@ def write_output(path: str, data: bytes) -> None:
     """Writes to standard output for `-`, and otherwise replaces the file in one step."""
     if path == "-":
         _write_stdout(data)
-    elif os.path.exists(path) and (not os.path.isfile(path) or path.startswith("/dev/")):
-        with open(path, "wb") as device:  # A pipe or a device must not be replaced.
+    elif _is_stream(path):
+        with open(path, "wb") as device:
             device.write(data)
     else:
         _replace(os.path.realpath(path), data)
 
 
+def _is_stream(path: str) -> bool:
+    """Whether `path` is anything but a file that can be replaced: a pipe, a device, a folder."""
+    is_descriptor = path.startswith(("/dev/std", "/dev/fd/", "/proc/"))
+    return (
+        is_descriptor
+        or path.endswith(os.sep)
+        or (os.path.exists(path) and not os.path.isfile(path))
+    )
+
+
 def is_terminal(path: str) -> bool:
     if path == "-":
         return sys.stdout.isatty()
-    if not path.startswith("/dev/") or not os.access(path, os.W_OK):
+    if not path.startswith("/dev/") or not _is_stream(path) or not os.access(path, os.W_OK):
         return False
     with open(path, "ab") as device:
         return device.isatty()
@@ -31,7 +41,9 @@ def is_terminal(path: str) -> bool:
 
 def _write_stdout(data: bytes) -> None:
     try:
-        sys.stdout.buffer.write(data)
+        rest = memoryview(data)
+        while rest:  # An unbuffered stream may take only a part.
+            rest = rest[sys.stdout.buffer.write(rest) :]
         sys.stdout.buffer.flush()
     except OSError as error:
         # Python would otherwise fail again, flushing at exit.

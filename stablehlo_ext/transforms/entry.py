@@ -99,7 +99,9 @@ def split_types(text: str) -> list[str]:
 def _parse_type(text: str, context: ir.Context, name: str) -> ir.Type:
     if not re.match(r"\s*(\w+\s*<|!)", text):
         try:
-            return as_type(parse_shape(text), context, name)
+            # JAX prints i32[3] and bool[3], for HLO's s32[3] and pred[3].
+            spelled = re.sub(r"\bi(?=[0-9]+\[)", "s", text.replace("bool[", "pred["))
+            return as_type(parse_shape(spelled), context, name)
         except ParseError as error:
             raise ParseError(f"{name}: {error}; write f32[2,3] or tensor<2x3xf32>") from None
     data = arguments.text_bytes(text, name)
@@ -142,6 +144,8 @@ def _mismatch(found: ir.Type, declared: ir.Type) -> str | None:
         if not compatible([size], [wanted]):
             fault = "exceeds its bound" if isinstance(wanted, Bounded) else "has the wrong size"
             return f"{fault} in dimension {axis}"
+        if size != wanted and size >= 2**31:
+            return f"is too large in dimension {axis}, as StableHLO's run-time sizes have 32 bits"
     return None
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
@@ -12,23 +11,16 @@ import numpy as np
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import Value, func, ir, stablehlo
 from stablehlo_ext.attributes.casting import as_array
-from stablehlo_ext.attributes.literals import dense, to_numpy
 from stablehlo_ext.core import arguments
-from stablehlo_ext.core.bytecode import to_bytecode
-from stablehlo_ext.core.context import entered, make_ir_context, require_dialect
-from stablehlo_ext.core.diagnostics import capture
-from stablehlo_ext.core.operations import CUSTOM_CALL, blocks, find_ops, terminator
-from stablehlo_ext.ops.adaptor import target_of
-from stablehlo_ext.ops.symbols import set_signature, signature_of, symbol_of
+from stablehlo_ext.core.context import entered, require_dialect
+from stablehlo_ext.core.operations import blocks, terminator
+from stablehlo_ext.ops.symbols import set_signature, signature_of
 from stablehlo_ext.ops.tuples import flatten_tuple
 from stablehlo_ext.transforms import entry
-from stablehlo_ext.transforms.isolation import run_isolated
+from stablehlo_ext.transforms.engines import interpret, run_on_xla
 from stablehlo_ext.transforms.rewriting import (
     before,
-    compare_in_total_order,
     remove_attributes,
-    replace,
-    run_passes,
 )
 from stablehlo_ext.transforms.specialize import specialize
 from stablehlo_ext.transforms.verify import verify
@@ -38,9 +30,6 @@ from stablehlo_ext.types.dtypes import ir_type_to_dtype
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-_TRY_XLA = 'try engine="xla"'
-_NOT_INTERPRETED = {CUSTOM_CALL, "stablehlo.rng", "stablehlo.rng_bit_generator"}
 
 
 def evaluate(
@@ -65,8 +54,8 @@ def evaluate(
         main.attributes["sym_name"] = ir.StringAttr.get("main")
         dtypes = _return_plain_tensors(main, split_complex=engine == "interpreter")
         if engine == "xla":
-            return _run_on_xla(static, inputs)
-        parts = iter(_interpret(static, inputs))
+            return run_on_xla(static, inputs)
+        parts = iter(interpret(static, inputs))
     # A complex result comes back as its real part and then its imaginary part.
     return [
         np.stack([next(parts), next(parts)], -1).view(dtype)[..., 0] if is_complex else next(parts)
@@ -115,50 +104,3 @@ def _return_plain_tensors(
         set_signature(main, list(signature_of(main).inputs), [value.type for value in returned])
         remove_attributes(main, ["arg_attrs", "res_attrs"])
     return dtypes
-
-
-def _run_on_xla(module: ir.Module, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-    for function in entry.functions_of(module):
-        if not blocks(function):  # XLA would crash.
-            raise ValueError(f"@{symbol_of(function)} is only declared, and has no body to run")
-    try:
-        return _bindings.run_on_xla(to_bytecode(module.operation), inputs)
-    except RuntimeError as error:
-        raise ValueError(f"XLA cannot run the module: {error}") from None
-
-
-def _interpret(module: ir.Module, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-    for op in find_ops(module.operation, _NOT_INTERPRETED):
-        name = f"{op.name} @{target_of(op)}" if op.name == CUSTOM_CALL else op.name
-        raise ValueError(f"the interpreter cannot run {name}; {_TRY_XLA}")
-    for op in find_ops(module.operation, {"stablehlo.compare"}):
-        if "compare_type" in op.attributes and "TOTALORDER" in str(op.attributes["compare_type"]):
-            with before(op):
-                lhs, rhs = op.operands
-                compared = compare_in_total_order(lhs, rhs, op.attributes["comparison_direction"])
-            replace(op, [compared])
-    run_passes(module, "func.func(stablehlo-legalize-deprecated-ops{fail-on-unused=false})")
-    try:
-        return run_isolated(
-            "the interpreter", _run_interpreter, to_bytecode(module.operation), inputs
-        )
-    except ValueError as error:
-        cause = str(error)
-        if "unsupported" in cause.lower() and (culprit := re.search(r"stablehlo\.\w+", cause)):
-            cause = f"the interpreter cannot run {culprit[0]}"
-        if "SIGFPE" in cause:
-            cause += ": an integer stablehlo.divide or stablehlo.remainder by zero"
-        raise type(error)(f"{cause}; {_TRY_XLA}") from None
-
-
-def _run_interpreter(bytecode: bytes, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-    """Runs in the child process."""
-    context = make_ir_context()
-    with entered(context), capture(context) as found:
-        module = ir.Module.parse(bytecode)
-        try:
-            return [to_numpy(r) for r in stablehlo.eval_module(module, list(map(dense, inputs)))]
-        except ValueError as error:
-            found_text = "; ".join(diagnostic.message for diagnostic in found)
-            raise ValueError(f"the interpreter failed: {found_text or error}") from None
-    raise ValueError(f"the interpreter failed: {found[0].message}")

@@ -82,9 +82,9 @@ def _kind_of(op: ir.Operation) -> str:
     return target_of(op) if op.name == CUSTOM_CALL else op.name
 
 
-def _malformed(op: ir.Operation, expectation: str) -> VerificationError:
-    message = f"{_kind_of(op)} (attribute): expects {expectation}"
-    return VerificationError(diagnostics=[Diagnostic("error", "attribute", message, op.location)])
+def _malformed(op: ir.Operation, expectation: str, label: str = "attribute") -> VerificationError:
+    message = f"{_kind_of(op)} ({label}): expects {expectation}"
+    return VerificationError(diagnostics=[Diagnostic("error", label, message, op.location)])
 
 
 def _setting(op: ir.Operation, key: str, default: int | None = None) -> int:
@@ -179,7 +179,7 @@ def _sort_and_slice(
         known = k if isinstance(k, int) else constant_size(k)
     if isinstance(known, int):
         if known < 0 or not at_most(known, dims[axis]):
-            raise _malformed(op, f"to keep from 0 to {dims[axis]} entries, got {known}")
+            raise _malformed(op, f"0 <= k <= {dims[axis]}, the reduced size, got k = {known}", "I3")
         k = known
 
     sort = stablehlo.SortOp([v.type for v in inputs], list(inputs), dimension=axis, is_stable=True)

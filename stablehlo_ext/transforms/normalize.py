@@ -26,7 +26,7 @@ from stablehlo_ext.transforms.rewriting import (
     replace,
     with_element,
 )
-from stablehlo_ext.types.dims import bounds_of, element_type, shape
+from stablehlo_ext.types.dims import bounds_of, element_type, is_dynamic, shape
 
 PSEUDO_OPS = {cls.target: cls for cls in DYNAMIC_OPS}
 
@@ -65,16 +65,25 @@ def _unbounded(type: ir.Type) -> ir.Type:
     return type
 
 
-def normalize_calls(calls: Iterable[ir.Operation]) -> None:
-    """Rebuilds each pseudo-op without annotations, spelled-out defaults or unusual operands."""
-    for op in calls:
-        target = target_of(op)
-        if target == SHAPE_ASSERTION:
-            remove_attributes(op, [*ANNOTATIONS, "called_computations", "output_operand_aliases"])
-        elif target in PSEUDO_OPS:
-            with before(op) as draft:
-                results = _rebuild(PSEUDO_OPS[target](op), draft)
-            replace(op, results)
+def normalize_call(op: ir.Operation) -> None:
+    """Rids a pseudo-op or an assertion of annotations, spelled-out defaults and odd operands."""
+    target = target_of(op)
+    if target == SHAPE_ASSERTION:
+        remove_attributes(op, [*ANNOTATIONS, "called_computations", "output_operand_aliases"])
+    else:
+        with before(op) as draft:
+            results = _rebuild(PSEUDO_OPS[target](op), draft)
+        replace(op, results)
+
+
+def normalize_composite(op: ir.Operation) -> None:
+    """Turns a dynamic composite into a call. The refiner knows only the composites of CHLO."""
+    is_chlo = ir.StringAttr(op.attributes["name"]).value.startswith("chlo.")
+    if not is_chlo and any(is_dynamic(value.type) for value in (*op.operands, *op.results)):
+        callee = {"callee": op.attributes["decomposition"]}
+        with before(op):
+            call = ir.Operation.create("func.call", op.results.types, list(op.operands), callee)
+        replace(op, list(call.results))
 
 
 def _rebuild(call: CustomCallAdaptor, draft: Draft) -> list[Value]:

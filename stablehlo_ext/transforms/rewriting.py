@@ -37,6 +37,16 @@ def replace(op: ir.Operation, values: Sequence[Value]) -> None:
     op.erase()
 
 
+def retype(result: Value, type: ir.Type, back: str = "stablehlo.convert") -> None:
+    """Gives an op's result another type. Its users get the old one, through the op `back`."""
+    old, op = result.type, ir.OpResult(result).owner.operation
+    if type != old:
+        result.set_type(type)
+        place = ir.InsertionPoint.after(op)
+        restored = ir.Operation.create(back, [old], [result], loc=op.location, ip=place)
+        result.replace_all_uses_except(restored.result, restored)
+
+
 def cast(value: Value, type: ir.Type) -> Value:
     return value if value.type == type else stablehlo.convert(type, value)
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.core.diagnostics import place_of
 from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops
@@ -21,21 +19,20 @@ _MANUAL = {"sdy.manual_computation", "SPMDFullToShardShape", "xla.sdy.GlobalToLo
 _ATTRIBUTES = ("sdy.sharding", "mhlo.sharding", "sdy.sharding_rule")
 
 
-def drop_hints(ops: Iterable[ir.Operation]) -> None:
-    """Erases those of `ops` that are only hints, and refuses manual sharding."""
-    for op in ops:
-        name = target_of(op) if op.name == CUSTOM_CALL else op.name
-        if name in _MANUAL:
-            place = place_of(op.location)
-            raise ValueError(
-                f"{f'{place}: ' if place else ''}cannot specialize {name}: the body of a "
-                "shard_map (sdy.manual_computation) has no form for one device"
-            )
-        is_hint = name in _HINT_OPS or name in HINT_TARGETS
-        if is_hint and len(op.operands) == len(op.results):
-            replace(op, list(op.operands))
-        elif name == "sdy.sharding_group" and not len(op.results):
-            op.erase()
+def drop_hint(op: ir.Operation) -> None:
+    """Erases `op` if it is only a hint, and refuses manual sharding."""
+    name = target_of(op) if op.name == CUSTOM_CALL else op.name
+    if name in _MANUAL:
+        place = place_of(op.location)
+        raise ValueError(
+            f"{f'{place}: ' if place else ''}cannot specialize {name}: the body of a "
+            "shard_map (sdy.manual_computation) has no form for one device"
+        )
+    is_hint = name in _HINT_OPS or name in HINT_TARGETS
+    if is_hint and len(op.operands) == len(op.results):
+        replace(op, list(op.operands))
+    elif name == "sdy.sharding_group" and not len(op.results):
+        op.erase()
 
 
 def drop_annotations(module: ir.Module) -> None:

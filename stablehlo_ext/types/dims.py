@@ -81,6 +81,10 @@ def dims_of(type: ir.Type | None) -> Dims | None:
     )
 
 
+def is_dynamic(type: ir.Type) -> bool:
+    return isinstance(type, ir.ShapedType) and not type.has_static_shape
+
+
 def mlir_sizes(dims: Iterable[Dim]) -> list[int]:
     return [size if isinstance(size, int) else DYNAMIC for size in dims]
 

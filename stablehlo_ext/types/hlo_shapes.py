@@ -208,9 +208,11 @@ def _screen(text: str) -> None:
             raise ValueError(f"{kind} is not supported: only arrays, tuples and tokens are")
     if re.search(r"token(?!\s*\[\s*\](?!\s*\{))", code):
         raise ValueError("a token is written token[], with no sizes or layout")
-    if re.search(r"(\b(?![TES]\s*\()[A-Z]+|[#*])\s*\(", code):
+    if re.search(r"(?!(?<![A-Z])[TES])[A-Z#*]\s*\(", code):
         raise ValueError("of a layout, only the order, T, E and S are supported")
-    for letter, digits in re.findall(r"([ES])\s*\(\s*(-?[0-9]+)", code):
+    if "-" in code:
+        raise ValueError("no number in a shape can be negative")
+    for letter, digits in re.findall(r"([ES])\s*\(\s*([0-9]+)", code):
         _layout_number(int(digits), "memory_space" if letter == "S" else "element_size_in_bits")
 
 
@@ -228,7 +230,7 @@ def _from_xla(shape: Any) -> Shape:
     layout = None
     if "{" in text:
         found = shape.layout()
-        space = re.search(r"S\((-?\d+)\)", text)  # It has no accessor.
+        space = re.search(r"S\((\d+)\)", text)  # It has no accessor.
         layout = Layout(
             found.minor_to_major(),
             found.tiling(),

@@ -153,6 +153,9 @@ MISTAKES = {
     r"window_strides\[0\] must be": lambda x, zero, n: window(x, zero, window_strides=[x]),
     "defined outside": lambda x, zero, n: window(x, zero, lambda a, b: stablehlo.add(a, zero)),
     "division by zero": lambda x, zero, n: window(x, zero, lambda a, b: 1 / 0),
+    "by zero": lambda x, zero, n: window(
+        x, zero, lambda a, b: window(constant([1.0]), constant(0.0)) and 1 / 0
+    ),
     "body must be": lambda x, zero, n: window(x, zero, 3),
     "algorithm must be": lambda x, zero, n: sx.dynamic_rng_bit_generator(
         x, [n], "u4", algorithm="philox"

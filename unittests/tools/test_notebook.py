@@ -1,6 +1,8 @@
+import gc
 import html
 import re
 import sys
+import weakref
 
 import nbclient
 import nbformat
@@ -40,6 +42,18 @@ def test_one_context_from_load_to_unload(shell):
     assert ir.Context.current is None
     assert shell.find_cell_magic("stablehlo") is None
     assert "text/html" not in shell.display_formatter.format(sx.parse(""))[0]
+    shell.run_line_magic("load_ext", "stablehlo_ext")
+    assert ir.Context.current is context
+    with sx.make_ir_context(), pytest.raises(ValueError, match="first leave"):
+        shell.run_line_magic("unload_ext", "stablehlo_ext")
+
+
+def test_ops_outlive_a_rerun_of_the_cell_that_made_their_module(shell):
+    shell.run_cell("%%stablehlo m\nfunc.func @first() { return }")
+    first = weakref.ref(shell.user_ns["m"])
+    shell.run_cell("%%stablehlo m\nfunc.func @second() { return }")
+    gc.collect()
+    assert "@first" in str(first())
 
 
 def test_python_exits_cleanly_with_the_extension_loaded(tmp_path):

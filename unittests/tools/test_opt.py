@@ -43,6 +43,7 @@ def run(tmp_path, monkeypatch, capfd):
         ("expected-error@+1 {{(O2)}}", None),
         ("expected-error @below{{(O2)}}  ", None),
         ("expected-error-re @+1 {{top_k ({{[A-Z][0-9]{1}}})}}", None),
+        ("expected-error-re @+1 {{top_k {{[[:punct:]][[:print:]]+}}indices}}", None),
         ("nothing", "in.mlir:4:10: error: unexpected error: stablehlo.dynamic_top_k (O2)"),
         (
             "expected-error @+2 {{(O2)}}",
@@ -60,6 +61,35 @@ def test_verify_diagnostics(run, comment, complaint, newline):
     status, _, errors = run(text, "-split-input-file", "-verify-diagnostics")
     assert status == (complaint is not None)
     assert complaint in errors if complaint else errors == ""
+
+
+def test_one_diagnostic_meets_one_expectation(run):
+    text = "// expected-error@+2 {{custom}}\n// expected-error@+1 {{unknown}}\nbad"
+    assert '"unknown" was not produced' in run(text, "--verify-diagnostics")[2]
+
+
+def test_a_location_with_only_a_name_is_shown(run):
+    assert run(BAD.replace("xi64>)", 'xi64>) loc("router")'))[2].startswith('loc("router"): error')
+
+
+def test_chunks_do_not_share_resources(run):
+    chunk = """
+        %0 = stablehlo.constant dense_resource<b> : tensor<1xi8>
+        {-# dialect_resources: {builtin: {b: "0x0100000007"}} #-}
+    """
+    assert run(f"{chunk}// -----\n{chunk}", "--split-input-file")[1].count("dense_resource<b>") == 2
+
+
+def test_an_artifact_stays_vhlo_for_a_vhlo_pass(run):
+    assert "vhlo.func_v1" in run(sx.serialize(sx.parse(GOOD)), "--vhlo-to-version=target=1.0.0")[1]
+
+
+def test_output_that_is_cut_short_is_an_error(tmp_path):
+    script = 'ulimit -f 1; PYTHONUNBUFFERED=1 "$@" > out'
+    done = subprocess.run(
+        ["sh", "-c", script, "sh", *COMMAND, EXPORT], cwd=tmp_path, capture_output=True
+    )
+    assert (done.returncode, b"cannot write" in done.stderr) == (1, True)
 
 
 def test_only_expected(run):
@@ -81,7 +111,7 @@ def test_any_comment_gives_only_diagnostics_with_a_place(pieces):
 
 def test_one_bad_chunk_does_not_stop_the_others(run):
     status, output, errors = run(f"{GOOD}// -----\n{BAD}// -----\n{GOOD}", "--split-input-file")
-    assert (status, output.count("@main"), output.count("// -----")) == (1, 2, 1)
+    assert (status, output.count("@main"), output.count("// -----")) == (1, 2, 2)
     place, line, caret = errors.splitlines()
     assert place.startswith("in.mlir:7:10: error: stablehlo.dynamic_top_k (O2)")
     assert (line, caret) == (BAD.splitlines()[2], " " * 9 + "^")
@@ -161,7 +191,8 @@ def test_writing_in_place_keeps_links_and_modes(run, tmp_path):
         True,
         0o640,
     )
-    assert "cannot write absent/out" in run(GOOD, "-o", "absent/out")[2]
+    for path in ("absent/out", "absent/"):
+        assert f"cannot write {path}" in run(GOOD, "-o", path)[2]
 
 
 def test_a_terminal_gets_colour_and_no_binary():

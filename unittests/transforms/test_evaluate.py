@@ -60,6 +60,30 @@ def test_the_interpreter_sorts_in_total_order():
     assert sx.evaluate(module, x)[0].tolist() == [2, 4, 1, 0, 3]
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.at[jnp.array([1, 2])].add(9.0) - x,
+        lambda x: x.astype(jnp.bfloat16) @ x.astype(jnp.bfloat16),
+    ],
+    ids=["scatter leaves its input alone", "bf16 sums in f32"],
+)
+def test_the_interpreter_agrees_with_jit(function):
+    x = np.ones(600, np.float32)
+    module = sx.parse(jax.export.export(jax.jit(function))(x))
+    assert_same_bits(sx.evaluate(module, x)[0], jax.jit(function)(x))
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.float32])
+def test_random_bits_have_the_declared_dtype(dtype):
+    def bits(dtype):
+        state = np.uint64([1, 2])
+        module = build([state], lambda s: sx.dynamic_rng_bit_generator(s, [3], dtype).output)
+        return sx.evaluate(module, state, engine="xla")[0]
+
+    assert_same_bits(bits(dtype), bits(np.uint32).view(dtype))
+
+
 def test_a_prng_key_is_an_argument():
     key = jax.random.key(3)
     module = sx.parse(jax.export.export(jax.jit(jax.random.bits))(key))

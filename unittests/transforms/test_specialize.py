@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import programs
 import pytest
-from support import EXPORT, T, build, op_names
+from support import EXPORT, T, build, constant, op_names
 
 import stablehlo_ext as sx
 from stablehlo_ext.core.operations import find_ops
@@ -80,6 +80,8 @@ def test_every_spelling_of_the_argument_types(m):
         ("f32[2,5]", r"@main\(tensor<\?x\?xf32>, tensor<\?x\?xf32>\) takes 2.*JAX drops unused"),
         ("f32[2,5], float[2]", "argument 1: cannot read"),
         ("f32[2,5], tensor<2xf>", "argument 1: cannot read"),
+        ("f32[2,4294967300], f32[2,3]", "argument 0 of @main is too large in dimension 1"),
+        ("f32[2,5], i32[2,3]", "wrong dtype.*got tensor<2x3xi32>"),
         ("f32[2,3], f32[2,5]", "^Input shapes do not match the symbolic shape constraint v >= k"),
         ("f32[2,5], f32[3,3]", "^Input shapes do not match.*inconsistency"),
         ("f32[0,5], f32[0,3]", "^Input shapes do not match.*>= 1 for dimension variable 'b'"),
@@ -147,6 +149,51 @@ def test_a_size_that_depends_on_data_is_refused():
     module = build([np.zeros(4), np.int32(0)], sx.dynamic_top_k)
     with pytest.raises(ValueError, match="dynamic_top_k.*do not follow from the argument types"):
         sx.specialize(module, "f64[4], s32[]")
+
+
+def test_a_bitcast_that_changes_the_width():
+    def function(x):
+        halves = jax.lax.bitcast_convert_type(x, np.uint16)
+        return jax.lax.bitcast_convert_type(halves[..., ::-1], np.uint32)
+
+    spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("b"), np.uint32)
+    module = sx.parse(jax.export.export(jax.jit(function))(spec))
+    assert sx.evaluate(module, [1, 2**16])[0].tolist() == [2**16, 1]
+
+
+def test_a_dynamic_composite():
+    module = sx.parse("""
+        func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
+          %y = stablehlo.composite "my.abs" %x {decomposition = @f} : (tensor<?xf32>) -> tensor<?xf32>
+          return %y : tensor<?xf32>
+        }
+        func.func private @f(%x: tensor<?xf32>) -> tensor<?xf32> {
+          %y = stablehlo.abs %x : tensor<?xf32>
+          return %y : tensor<?xf32>
+        }""")
+    assert sx.evaluate(module, [-1.0, 2.0])[0].tolist() == [1, 2]
+
+
+def test_a_quantized_module():
+    def body(x):
+        size = sx.stablehlo.get_dimension_size(x, 0)
+        enough = sx.stablehlo.compare(
+            size, constant(np.int32(2)), sx.stablehlo.ComparisonDirectionAttr.get("GE")
+        )
+        sx.custom_call(
+            "shape_assertion",
+            result_types=[],
+            operands=[enough],
+            has_side_effect=True,
+            extra_attributes={"error_message": "too short"},
+        )
+        coarse = sx.stablehlo.uniform_quantize(T("tensor<?x!quant.uniform<i8:f32, 0.5>>"), x)
+        return sx.dynamic_top_k(sx.stablehlo.uniform_dequantize(coarse), 2).values
+
+    module = build([sx.ShapedArray([None], "f")], body)
+    assert sx.evaluate(module, [0.1, 2.4, 1.1])[0].tolist() == [2.5, 1]
+    with pytest.raises(ValueError, match="^too short"):
+        sx.specialize(module, "f32[1]")
 
 
 def test_recursion_is_refused():

@@ -78,6 +78,8 @@ def test_pasted_shapes(pasted, printed):
         ("opaque[]", "not supported"),
         ("b(f32[2])", "buffer"),
         ("token[2]", "no sizes"),
+        ("f32[2]{0:T(9L(0)}", "only the order"),
+        ("f32[2]{0:T(-1)}", "negative"),
         ("token[]{0}", "no sizes"),
         ("(f32[], opaque[8])", "opaque"),
         ("f32[2]{0:L(0)}", "only the order"),
