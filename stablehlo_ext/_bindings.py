@@ -127,8 +127,7 @@ def add_function(
 
 def view_call(op: ir.Operation) -> stablehlo.CustomCallOp:
     """`op.opview`, in half the time because the class is known."""
-    cls = stablehlo.CustomCallOp
-    view = cls.__new__(cls)
+    view = ir.OpView.__new__(stablehlo.CustomCallOp)
     ir.OpView.__init__(view, op)
     return view
 

@@ -1,14 +1,15 @@
 """Keeps a module alive for as long as an op or value that we returned from it.
 
 The bindings free a module's IR with its `ir.Module` object, and using a handle into it then
-crashes. Operations and values take neither attributes nor weak references, so we hold each one
-beside its module, and let go of both once our reference to the handle is the last.
+crashes. Operations and values take neither attributes nor weak references, so a module's record
+holds each one, and lets go of the module once all of its own references are the last.
 """
 
 from __future__ import annotations
 
 import dataclasses
 import gc
+import itertools
 import sys
 import weakref
 from typing import TypeVar
@@ -17,12 +18,18 @@ from stablehlo_ext._bindings import ir, parent_of
 
 T = TypeVar("T")
 
+_FEW_HANDLES = 128
+
 
 @dataclasses.dataclass
 class Record:
     """What we know of a module that we made or were given. It ends with the module."""
 
     module: weakref.ref[ir.Module]
+    # What we returned from it, and the module itself for as long as any of that is in use.
+    handles: list[object] = dataclasses.field(default_factory=list)
+    held: ir.Module | None = None
+    sweep_at: int = _FEW_HANDLES
     # File name and text, kept to quote in diagnostics.
     source: tuple[str, bytes] | None = None
     # Names of its symbols when first asked for, and of those that we added since.
@@ -32,9 +39,7 @@ class Record:
 
 
 _records: dict[int, Record] = {}
-# Both by the handle's id. One dict of pairs would make work for the collector at every op.
-_handles: dict[int, object] = {}
-_modules: dict[int, ir.Module] = {}
+_holding: dict[int, Record] = {}
 
 
 def remember(module: ir.Module) -> Record:
@@ -56,34 +61,43 @@ def record_of(op: ir.Operation) -> Record | None:
     return record if module is not None and module.operation == op else None
 
 
-def owning_module(op: ir.Operation) -> ir.Module | None:
-    record = record_of(op)
-    return None if record is None else record.module()
-
-
-def keep_alive(handle: T, module: ir.Module | None) -> T:
-    """Returns `handle`, which from now on keeps `module` alive."""
-    if module is not None:
-        key = id(handle)
-        _modules[key] = module
-        _handles[key] = handle
+def keep_alive(handle: T, record: Record | None) -> T:
+    """Returns `handle`, which from now on keeps the record's module alive."""
+    if record is not None:
+        record.handles.append(handle)
+        if record.held is None:
+            record.held = record.module()
+            _holding[id(record)] = record
+        elif len(record.handles) > record.sweep_at:
+            _sweep(record)
     return handle
 
 
-def _references(handles: dict[int, object], key: int) -> int:
-    return sys.getrefcount(handles.get(key))
+def _reference_counts(handles: list[object]) -> list[int]:
+    return list(map(sys.getrefcount, handles))
 
 
-_ONLY_OURS = _references({0: object()}, 0)
+[_ONLY_OURS] = _reference_counts([object()])
 
 
 def _release_unused() -> None:
-    for _ in range(2):  # A value holds the op that it came from, which is free one round later.
-        for key in list(_handles):
-            if _references(_handles, key) <= _ONLY_OURS:
-                # The handle goes last, so that its id cannot be reused in between.
-                _modules.pop(key, None)
-                _handles.pop(key, None)
+    for key in list(_holding):
+        if (record := _holding.pop(key, None)) is not None:  # Else another thread has it.
+            _sweep(record)
+
+
+def _sweep(record: Record) -> None:
+    module, record.held = record.module(), None
+    handles = record.handles[:]
+    del record.handles[: len(handles)]  # Another thread may have added more by now.
+    # A handle that is listed twice is free one round later, and the op that a value holds two.
+    for _ in range(3):
+        in_use = map(_ONLY_OURS.__lt__, _reference_counts(handles))
+        handles = list({id(h): h for h in itertools.compress(handles, in_use)}.values())
+    record.handles += handles
+    record.sweep_at = 2 * len(handles) + _FEW_HANDLES
+    if record.handles:
+        record.held, _holding[id(record)] = module, record
 
 
 def _after_collection(phase: str, info: dict[str, int]) -> None:

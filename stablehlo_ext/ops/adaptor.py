@@ -15,7 +15,7 @@ from stablehlo_ext.core.diagnostics import (
     quote_source,
     raise_on_errors,
 )
-from stablehlo_ext.core.lifetime import keep_alive, owning_module, record_of
+from stablehlo_ext.core.lifetime import keep_alive, record_of
 from stablehlo_ext.core.operations import CUSTOM_CALL, Op, as_operation
 from stablehlo_ext.ops.custom_call import OWN_ATTRIBUTES, TYPED_CONFIG
 from stablehlo_ext.ops.shape_operands import (
@@ -51,19 +51,20 @@ class CustomCallAdaptor:
         if operation.name != CUSTOM_CALL:
             raise TypeError(f"op must be a {CUSTOM_CALL}, got {operation.name}")
         self._op = operation
-        self._module = owning_module(operation)
+        self._record = record_of(operation)
+        keep_alive(operation, self._record)
 
     @classmethod
     def _borrow(cls, call: ir.Operation) -> Self:
         """An adaptor for use while the caller holds the module, which costs nothing to make."""
         adaptor = cls.__new__(cls)
-        adaptor._op, adaptor._module = call, None
+        adaptor._op, adaptor._record = call, None
         return adaptor
 
     @property
     def operation(self) -> ir.Operation:
         """The custom call."""
-        return keep_alive(self._op, self._module)
+        return self._op
 
     @property
     def results(self) -> list[Value]:
@@ -84,7 +85,7 @@ class CustomCallAdaptor:
     def operands(self) -> list[Value]:
         """The operands, without the shape operands."""
         return [
-            keep_alive(value, self._module) for value in self._without_shapes(self._op.operands)
+            keep_alive(value, self._record) for value in self._without_shapes(self._op.operands)
         ]
 
     @property
@@ -93,7 +94,7 @@ class CustomCallAdaptor:
         indices = shape_operand_indices(self._op)
         if indices is None:
             return None
-        return [keep_alive(self._op.operands[index], self._module) for index in indices]
+        return [keep_alive(self._op.operands[index], self._record) for index in indices]
 
     @property
     def backend_config(self) -> bytes | dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -15,12 +16,14 @@ from stablehlo_ext.core.context import (
     require_context,
     resolve_location,
 )
+from stablehlo_ext.core.diagnostics import mlir_diagnostics
 from stablehlo_ext.core.lifetime import keep_alive
 from stablehlo_ext.core.operations import CUSTOM_CALL, Op, ValueLike, as_values
 from stablehlo_ext.ops.buffers import Aliases, Layouts, buffer_attributes
 from stablehlo_ext.ops.call_site import api_version_attribute, site_at
 from stablehlo_ext.ops.shape_operands import SHAPE_INDICES, shape_operand_fault
 from stablehlo_ext.ops.symbols import symbol_of
+from stablehlo_ext.types.avals import as_types
 
 TYPED_CONFIG = "mhlo.backend_config"
 # The op's own attributes, each with the argument that sets it.
@@ -35,6 +38,10 @@ OWN_ATTRIBUTES = {
     "result_layouts": "result_layouts",
     "result_tilings": "result_tilings",
 }
+# Exact classes, because `isinstance` is slow on those of the bindings.
+_SEQUENCES = frozenset({list, tuple})
+_VALUES = frozenset({ir.Value, ir.OpResult, ir.BlockArgument})
+_TYPES = frozenset({ir.Type, ir.RankedTensorType, ir.TupleType})
 
 
 def custom_call(
@@ -77,30 +84,70 @@ def custom_call(
     # This runs for every op that a lowering emits: an argument at its default costs one test.
     site = site_at(ip)
     context = site.context
-    values, types = site.checked(operands, result_types)
-    attributes = site.defaults(call_target_name).copy()
+    values: Any = operands
+    types: Any = result_types
+    if not _are_ready(values, types, context):
+        values = as_values(values, "operands", context)
+        types = as_types(types, context, "result_types")
+    if type(call_target_name) is not str:
+        call_target_name = arguments.text_bytes(call_target_name, "call_target_name")
+    attributes = site.defaults[call_target_name]  # Shared, so each option below makes a new dict.
     if api_version is not None or type(backend_config) is not str or backend_config:
-        _set_config(attributes, backend_config, api_version, context)
+        attributes = _with_config(attributes, backend_config, api_version, context)
     # Defaults are left out, because XLA's refiner skips a pseudo-op that spells them.
     if has_side_effect is not False and arguments.boolean(has_side_effect, "has_side_effect"):
-        attributes["has_side_effect"] = ir.BoolAttr.get(True, context)
+        attributes = attributes | {"has_side_effect": ir.BoolAttr.get(True, context)}
     if type(called_computations) is not tuple or called_computations:
-        attributes.update(_callee_attributes(called_computations, context))
-    shapes = [] if result_shapes is None else _shape_operands(result_shapes, types, context)
+        attributes = attributes | _callee_attributes(called_computations, context)
+    shapes = () if result_shapes is None else _shape_operands(result_shapes, types, context)
     if not (operand_layouts is result_layouts is result_tilings is operand_output_aliases is None):
         buffers = (operand_layouts, result_layouts, result_tilings, operand_output_aliases)
-        attributes.update(_buffer_attributes(context, values, types, len(shapes), buffers))
+        attributes = attributes | _buffer_attributes(context, values, types, len(shapes), buffers)
     if shapes:
         indices = range(len(values), len(values) + len(shapes))
-        attributes[SHAPE_INDICES] = make_dense(list(indices), "int64", context)
+        attributes = attributes | {SHAPE_INDICES: make_dense(list(indices), "int64", context)}
         values = [*values, *shapes]
     if extra_attributes is not None:
-        attributes.update(_extra_attributes(extra_attributes, attributes, context))
+        attributes = attributes | _extra_attributes(extra_attributes, attributes, context)
 
-    if loc is not None or ip is not None or _bindings.current_location() is None:
+    if loc is not None or ip is not None or ir.Location.current is None:
         loc = resolve_location(loc, context)
     op = ir.Operation.create(CUSTOM_CALL, types, values, attributes, None, 0, loc, ip)
-    return _bindings.view_call(keep_alive(op, site.module()))
+    try:
+        op.verify()
+    except ir.MLIRError:
+        refusal = _refusal(op)
+        op.erase()
+        raise refusal from None
+    return _bindings.view_call(keep_alive(op, site.record))
+
+
+def _are_ready(values: Any, types: Any, context: ir.Context) -> bool:
+    """Whether these already are values and types of `context`, in lists or tuples."""
+    if type(values) not in _SEQUENCES or type(types) not in _SEQUENCES:
+        return False
+    for value in values:
+        if type(value) not in _VALUES or value.context is not context:
+            return False
+    for item in types:  # noqa: SIM110  (a generator takes twice as long)
+        if type(item) not in _TYPES or item.context is not context:
+            return False
+    return True
+
+
+def _refusal(op: ir.Operation) -> Exception:
+    """MLIR's verdict in terms of the arguments. By now only a type can be wrong."""
+    cause = mlir_diagnostics(op)[0].message
+    culprit = re.search(r"(operand|result) #(\d+) must be", cause)
+    if culprit is None:
+        return ValueError(f"operands or result_types: {cause}")
+    name, values = (
+        ("operands", op.operands) if culprit[1] == "operand" else ("result_types", op.results)
+    )
+    found = values[int(culprit[2])].type
+    return TypeError(
+        f"{name}[{culprit[2]}] must be a tensor, token or tuple of StableHLO, got {found}"
+    )
 
 
 def _shape_operands(given: Any, types: Sequence[ir.Type], context: ir.Context) -> list[Value]:
@@ -131,9 +178,9 @@ def _buffer_attributes(
     return attributes
 
 
-def _set_config(
-    attributes: dict[str, ir.Attribute], config: object, version: int | None, context: ir.Context
-) -> None:
+def _with_config(
+    defaults: dict[str, ir.Attribute], config: object, version: int | None, context: ir.Context
+) -> dict[str, ir.Attribute]:
     if version is not None and not 1 <= arguments.integer(version, "api_version") <= 4:
         raise ValueError(f"api_version must be 1, 2, 3 or 4, got {version}")
     typed = None
@@ -151,6 +198,7 @@ def _set_config(
     else:
         raise arguments.wrong_type("backend_config", "a str, bytes, a mapping or None", config)
 
+    attributes = defaults.copy()
     if version is not None:
         attributes["api_version"] = api_version_attribute(int(version), context)
     attributes["backend_config"] = ir.StringAttr.get(opaque, context)
@@ -162,6 +210,7 @@ def _set_config(
         del attributes["backend_config"]
     if typed is not None:
         attributes["backend_config" if version == 4 else TYPED_CONFIG] = typed
+    return attributes
 
 
 def _callee_attributes(callees: Any, context: ir.Context) -> dict[str, ir.Attribute]:

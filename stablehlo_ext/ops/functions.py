@@ -11,7 +11,7 @@ from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import Value, func, ir, parent_of
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.context import building, require_dialect
-from stablehlo_ext.core.lifetime import keep_alive, owning_module, record_of
+from stablehlo_ext.core.lifetime import keep_alive, record_of
 from stablehlo_ext.core.operations import as_value, blocks, find_ops, nearest_module
 from stablehlo_ext.ops.symbols import set_signature, symbol_of
 from stablehlo_ext.types.avals import as_types
@@ -53,14 +53,14 @@ def function(
             place = None if owner == module else ir.InsertionPoint(blocks(module)[0])
             created, entry = _bindings.add_function(name, inputs, visibility, place)
             names.add(name)
-            kept = owning_module(module)
+            record = record_of(module)
             with all_or_no_functions(module) as made, ir.InsertionPoint(entry):
                 made.append(created.operation)
-                returned = body(*[keep_alive(value, kept) for value in entry.arguments])
+                returned = body(*[keep_alive(value, record) for value in entry.arguments])
                 results = _returned_values(returned, context)
                 func.ReturnOp(results)
             set_signature(created.operation, inputs, [value.type for value in results])
-            keep_alive(created.operation, kept)
+            keep_alive(created.operation, record)
             return created
 
     return build

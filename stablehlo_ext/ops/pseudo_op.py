@@ -112,13 +112,13 @@ class PseudoOpAdaptor(CustomCallAdaptor):
             callee = self._callee(field, Symbols())
             if isinstance(callee, Diagnostic):
                 raise VerificationError(diagnostics=[callee])
-            return keep_alive(callee, self._module).opview
+            return keep_alive(callee, self._record).opview
         bound = self._bind()
         if isinstance(bound, Diagnostic):
             raise VerificationError(diagnostics=[bound])
         if field.is_variadic:
-            return [keep_alive(value, self._module) for value in bound[field.name]]
-        return keep_alive(bound[field.name], self._module)
+            return [keep_alive(value, self._record) for value in bound[field.name]]
+        return keep_alive(bound[field.name], self._record)
 
     def _bind(self) -> dict[str, Any] | Diagnostic:
         """The values of each field, or why they cannot be told apart."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from stablehlo_ext._bindings import Value, ir, stablehlo
 from stablehlo_ext.core.context import building, require_context, require_dialect, resolve_context
-from stablehlo_ext.core.lifetime import keep_alive, owning_module
+from stablehlo_ext.core.lifetime import keep_alive, record_of
 from stablehlo_ext.core.operations import Op, ValueLike, as_operation, as_value, as_values
 from stablehlo_ext.types.avals import as_type, is_token
 
@@ -120,9 +120,9 @@ def wrap_results_in_tuple(
 
 def _view(value: Value) -> ir.OpView:
     operation = ir.OpResult(value).owner.operation
-    return keep_alive(operation, owning_module(operation)).opview
+    return keep_alive(operation, record_of(operation)).opview
 
 
 def _kept(values: list[Value]) -> list[Value]:
-    module = owning_module(ir.InsertionPoint.current.block.owner.operation)
-    return [keep_alive(value, module) for value in values]
+    record = record_of(ir.InsertionPoint.current.block.owner.operation)
+    return [keep_alive(value, record) for value in values]

@@ -14,9 +14,13 @@ from stablehlo_ext.types.dims import element_type, shape, tensor_type
 
 
 def run_passes(module: ir.Module, passes: str) -> None:
-    """Runs a pipeline on `module`. Every op handle into it is invalid afterwards."""
+    """Runs a pipeline on `module`. Every op handle into it is invalid afterwards.
+
+    It does not verify after each pass, which would take longer than the passes do.
+    """
     _bindings.register_passes()
     manager = passmanager.PassManager.parse(f"builtin.module({passes})", module.context)
+    manager.enable_verifier(False)
     with capture(module.context) as found:
         manager.run(module.operation)
     raise_on_errors(found)

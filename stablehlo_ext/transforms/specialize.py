@@ -9,7 +9,7 @@ from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.context import entered, require_dialect
-from stablehlo_ext.core.diagnostics import raise_on_errors
+from stablehlo_ext.core.diagnostics import mlir_diagnostics, raise_on_errors
 from stablehlo_ext.core.files import copy_module
 from stablehlo_ext.core.operations import CUSTOM_CALL, blocks, find_ops, terminator
 from stablehlo_ext.dynamic.draft import constant_size
@@ -32,6 +32,7 @@ from stablehlo_ext.transforms.refine import PLAIN, refine, refuse_leftovers
 from stablehlo_ext.transforms.rewriting import remove_attributes, replace, run_passes
 from stablehlo_ext.transforms.verify import diagnose_calls, verify
 
+_NOTABLE = {*TOP_K_OPS, "stablehlo.case"}
 _REMOVED_TARGETS = {*PSEUDO_OPS, *EXPANDED_TARGETS, *sharding.HINT_TARGETS, SHAPE_ASSERTION}
 
 
@@ -110,15 +111,30 @@ def _prepare(module: ir.Module, types: Sequence[ir.Type], platform_index: int | 
 
 def _finish(module: ir.Module) -> ir.Module:
     remove_attributes(module.operation, ["jax.uses_shape_polymorphism"])
-    for case in find_ops(module.operation, {"stablehlo.case"}):
-        _fold_constant_case(case)
-    candidates = find_ops(module.operation, TOP_K_OPS)
-    calls = [op for op in candidates if op.name == CUSTOM_CALL and target_of(op) in PSEUDO_OPS]
+    notable = _notable_ops(module)
+    if cases := [op for op in notable if op.name == "stablehlo.case"]:
+        for case in cases:
+            _fold_constant_case(case)
+        notable = _notable_ops(module)
+    calls = [op for op in notable if op.name == CUSTOM_CALL and target_of(op) in PSEUDO_OPS]
     raise_on_errors(with_source(diagnose_calls(calls), module.operation))
-    expand_top_k(module, candidates)
-    run_passes(module, "symbol-dce,func.func(chlo-legalize-to-stablehlo)")
-    refuse_leftovers(find_ops(module.operation))
+    may_have_leftovers = any(
+        target_of(op) in PSEUDO_OPS if op.name == CUSTOM_CALL else not op.name.startswith(PLAIN)
+        for op in notable
+        if op.name != "chlo.top_k"
+    )
+    expand_top_k(module, [op for op in notable if op.name in TOP_K_OPS])
+    run_passes(module, "symbol-dce")
+    if may_have_leftovers:
+        run_passes(module, "func.func(chlo-legalize-to-stablehlo)")
+        refuse_leftovers(_notable_ops(module))
+    raise_on_errors(mlir_diagnostics(module.operation))
     return module
+
+
+def _notable_ops(module: ir.Module) -> list[ir.Operation]:
+    ops = find_ops(module.operation)
+    return [op for op in ops if (name := op.name) in _NOTABLE or not name.startswith(PLAIN)]
 
 
 def _fold_constant_case(case: ir.Operation) -> None:

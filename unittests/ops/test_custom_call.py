@@ -139,6 +139,11 @@ MISTAKES = [
     ("operands", lambda v: [np.zeros(2)], "a value"),
     ("operands", lambda v: [v[0].owner.owner], "0 results"),
     ("operands", lambda v: [foreign_call()], "another MLIR context"),
+    (
+        "operands",
+        lambda v: [v[0].owner.add_argument(T("i32"), ir.Location.unknown())],
+        "tensor, token or tuple",
+    ),
     ("result_types", lambda v: T(A), "sequence"),
     ("result_types", lambda v: np.zeros((2, 3)), "sequence"),
     ("result_types", lambda v: [T("f32")], "tensor, token or tuple"),
@@ -184,9 +189,10 @@ def test_a_mistake_names_its_argument_and_changes_nothing(m, values, name, wrong
     good = {"call_target_name": "k", "result_types": [T(A)], "operands": values[:3]}
     # A good call first, so that nothing passes only because it is cached.
     sx.custom_call(**good, operand_layouts=[(0, 1), None, None])
+    bad = {**good, name: wrong(values)}
     before = str(m), [len(list(value.uses)) for value in values]
     with pytest.raises((TypeError, ValueError), match=cause) as raised:
-        sx.custom_call(**{**good, name: wrong(values)})
+        sx.custom_call(**bad)
     assert name in str(raised.value)
     assert (str(m), [len(list(value.uses)) for value in values]) == before
 
