@@ -10,7 +10,7 @@ from stablehlo_ext.ops.adaptor import printable, target_of
 from stablehlo_ext.ops.symbols import signature_of, symbol_of
 from stablehlo_ext.transforms import entry
 from stablehlo_ext.transforms.expand import EXPANDED_TARGETS, SHAPE_ASSERTION
-from stablehlo_ext.transforms.specialize import is_removed
+from stablehlo_ext.transforms.specialize import REMOVED_TARGETS
 
 
 def summarize(module: ir.Module) -> str:
@@ -48,4 +48,6 @@ def _remedy(target: str) -> str:
         return "removed by --specialize or --expand"
     if target == SHAPE_ASSERTION:
         return "removed by --specialize or --drop-shape-assertions"
-    return "removed by --specialize" if is_removed(target) else "stays: the runtime must provide it"
+    if target in REMOVED_TARGETS:
+        return "removed by --specialize"
+    return "stays: the runtime must provide it"

@@ -18,10 +18,7 @@ from stablehlo_ext.ops.symbols import set_signature, signature_of
 from stablehlo_ext.ops.tuples import flatten_tuple
 from stablehlo_ext.transforms import entry
 from stablehlo_ext.transforms.engines import interpret, run_on_xla
-from stablehlo_ext.transforms.rewriting import (
-    before,
-    remove_attributes,
-)
+from stablehlo_ext.transforms.rewriting import before, remove_attributes
 from stablehlo_ext.transforms.specialize import specialize
 from stablehlo_ext.transforms.verify import verify
 from stablehlo_ext.types.avals import is_token

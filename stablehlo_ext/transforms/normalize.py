@@ -14,7 +14,7 @@ from stablehlo_ext.dynamic import (
 )
 from stablehlo_ext.dynamic.draft import Draft
 from stablehlo_ext.ops.adaptor import CustomCallAdaptor, target_of
-from stablehlo_ext.ops.custom_call import custom_call
+from stablehlo_ext.ops.custom_call import OWN_ATTRIBUTES, custom_call
 from stablehlo_ext.ops.pseudo_op import ANNOTATIONS
 from stablehlo_ext.ops.symbols import set_signature, signature_of
 from stablehlo_ext.ops.tuples import untuple
@@ -29,6 +29,9 @@ from stablehlo_ext.transforms.rewriting import (
 from stablehlo_ext.types.dims import bounds_of, element_type, is_dynamic, shape
 
 PSEUDO_OPS = {cls.target: cls for cls in DYNAMIC_OPS}
+# Older exports hold these as custom calls, and the refiner turns them back into ops.
+WRAPPED_OPS = [f"mhlo.{name}" for name in "acos acosh asin asinh atanh cosh erf sinh tan".split()]
+REFINED_TARGETS = frozenset({*PSEUDO_OPS, *WRAPPED_OPS, SHAPE_ASSERTION})
 
 
 def strip_bounds(ops: Iterable[ir.Operation]) -> None:
@@ -66,10 +69,12 @@ def _unbounded(type: ir.Type) -> ir.Type:
 
 
 def normalize_call(op: ir.Operation) -> None:
-    """Rids a pseudo-op or an assertion of annotations, spelled-out defaults and odd operands."""
+    """Rids a call to one of `REFINED_TARGETS` of annotations, defaults and unusual operands."""
     target = target_of(op)
     if target == SHAPE_ASSERTION:
         remove_attributes(op, [*ANNOTATIONS, "called_computations", "output_operand_aliases"])
+    elif target in WRAPPED_OPS:
+        remove_attributes(op, [*ANNOTATIONS, *OWN_ATTRIBUTES.keys() - {"call_target_name"}])
     else:
         with before(op) as draft:
             results = _rebuild(PSEUDO_OPS[target](op), draft)

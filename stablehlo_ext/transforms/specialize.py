@@ -18,12 +18,12 @@ from stablehlo_ext.ops.symbols import Symbols, symbol_of
 from stablehlo_ext.transforms import entry, sharding
 from stablehlo_ext.transforms.expand import (
     EXPANDED_TARGETS,
-    SHAPE_ASSERTION,
     TOP_K_OPS,
     expand_top_k,
 )
 from stablehlo_ext.transforms.normalize import (
     PSEUDO_OPS,
+    REFINED_TARGETS,
     normalize_call,
     normalize_composite,
     strip_bounds,
@@ -33,18 +33,7 @@ from stablehlo_ext.transforms.rewriting import remove_attributes, replace, run_p
 from stablehlo_ext.transforms.verify import diagnose_calls, verify
 
 _NOTABLE = {*TOP_K_OPS, "stablehlo.case"}
-_REMOVED_TARGETS = {*PSEUDO_OPS, *EXPANDED_TARGETS, *sharding.HINT_TARGETS, SHAPE_ASSERTION}
-
-
-def is_removed(target: str) -> bool:
-    """Whether `specialize` leaves no custom call to `target`. Old exports wrap ops as `mhlo.*`."""
-    return target in _REMOVED_TARGETS or target in _WRAPPED_OPS
-
-
-_WRAPPED_OPS = {
-    f"mhlo.{name}"
-    for name in ("acos", "acosh", "asin", "asinh", "atanh", "cosh", "erf", "sinh", "tan")
-}
+REMOVED_TARGETS = REFINED_TARGETS | EXPANDED_TARGETS | sharding.HINT_TARGETS
 
 
 def specialize(
@@ -93,7 +82,7 @@ def _prepare(module: ir.Module, types: Sequence[ir.Type], platform_index: int | 
     for op, name in zip(ops, names, strict=True):
         if name == "stablehlo.composite":
             normalize_composite(op)
-        elif name == CUSTOM_CALL and target_of(op) in (*PSEUDO_OPS, SHAPE_ASSERTION):
+        elif name == CUSTOM_CALL and target_of(op) in REFINED_TARGETS:
             normalize_call(op)
         elif name == CUSTOM_CALL or not name.startswith(PLAIN):
             sharding.drop_hint(op)

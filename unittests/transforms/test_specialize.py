@@ -1,3 +1,5 @@
+import math
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,6 +9,7 @@ from support import EXPORT, T, build, constant, op_names
 
 import stablehlo_ext as sx
 from stablehlo_ext.core.operations import find_ops
+from stablehlo_ext.transforms.normalize import WRAPPED_OPS
 
 
 def example(name, **dims):
@@ -159,6 +162,19 @@ def test_a_bitcast_that_changes_the_width():
     spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("b"), np.uint32)
     module = sx.parse(jax.export.export(jax.jit(function))(spec))
     assert sx.evaluate(module, [1, 2**16])[0].tolist() == [2**16, 1]
+
+
+@pytest.mark.parametrize("target", WRAPPED_OPS)
+def test_ops_that_older_exports_wrap_in_a_custom_call(target):
+    def body(x):
+        wrapping = {"mhlo.attributes": {}, "mhlo.version": 1}
+        return sx.custom_call(
+            target, result_types=[x.type], operands=[x], api_version=1, extra_attributes=wrapping
+        )
+
+    x = 1.5 if target == "mhlo.acosh" else 0.5
+    [got] = sx.evaluate(build([sx.ShapedArray([None], "f")], body), [x])
+    assert got.tolist() == pytest.approx([getattr(math, target.removeprefix("mhlo."))(x)], 1e-5)
 
 
 def test_a_dynamic_composite():
