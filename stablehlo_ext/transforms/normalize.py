@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from stablehlo_ext._bindings import Value, ir
+from stablehlo_ext.core.diagnostics import mlir_diagnostics, raise_on_errors
 from stablehlo_ext.core.operations import blocks
 from stablehlo_ext.dynamic import (
     DYNAMIC_OPS,
@@ -14,7 +15,7 @@ from stablehlo_ext.dynamic import (
 )
 from stablehlo_ext.dynamic.draft import Draft
 from stablehlo_ext.ops.adaptor import CustomCallAdaptor, target_of
-from stablehlo_ext.ops.custom_call import OWN_ATTRIBUTES, custom_call
+from stablehlo_ext.ops.custom_call import custom_call
 from stablehlo_ext.ops.pseudo_op import ANNOTATIONS
 from stablehlo_ext.ops.symbols import set_signature, signature_of
 from stablehlo_ext.ops.tuples import untuple
@@ -29,7 +30,7 @@ from stablehlo_ext.transforms.rewriting import (
 from stablehlo_ext.types.dims import bounds_of, element_type, is_dynamic, shape
 
 PSEUDO_OPS = {cls.target: cls for cls in DYNAMIC_OPS}
-# Older exports hold these as custom calls, and the refiner turns them back into ops.
+# CHLO ops that older exports hold as custom calls.
 WRAPPED_OPS = [f"mhlo.{name}" for name in "acos acosh asin asinh atanh cosh erf sinh tan".split()]
 REFINED_TARGETS = frozenset({*PSEUDO_OPS, *WRAPPED_OPS, SHAPE_ASSERTION})
 
@@ -69,12 +70,16 @@ def _unbounded(type: ir.Type) -> ir.Type:
 
 
 def normalize_call(op: ir.Operation) -> None:
-    """Rids a call to one of `REFINED_TARGETS` of annotations, defaults and unusual operands."""
+    """Respells a call to one of `REFINED_TARGETS`, with no annotations or spelled-out defaults."""
     target = target_of(op)
     if target == SHAPE_ASSERTION:
         remove_attributes(op, [*ANNOTATIONS, "called_computations", "output_operand_aliases"])
     elif target in WRAPPED_OPS:
-        remove_attributes(op, [*ANNOTATIONS, *OWN_ATTRIBUTES.keys() - {"call_target_name"}])
+        name = target.replace("mhlo.", "chlo.")
+        with before(op):
+            unwrapped = ir.Operation.create(name, op.results.types, list(op.operands))
+        raise_on_errors(mlir_diagnostics(unwrapped))
+        replace(op, list(unwrapped.results))
     else:
         with before(op) as draft:
             results = _rebuild(PSEUDO_OPS[target](op), draft)
