@@ -1,6 +1,8 @@
 import inspect
 import re
+import tracemalloc
 
+import numpy as np
 import programs
 import pytest
 from support import ROOT, T, constant
@@ -79,3 +81,16 @@ def test_a_chain_of_callees_longer_than_pythons_stack():
     )
     call = "stablehlo.custom_call @k() {called_computations = [@f0]} : () -> ()"
     assert sx.diagnose(sx.parse(f"{chain}\nfunc.func @f3000() {{ return }}\n{call}")) == []
+
+
+def test_a_large_constant_is_not_copied(m):
+    large = constant(np.arange(2**20))
+    operands = [large, constant(0), large, large, large, large, large]
+    sx.custom_call("stablehlo.dynamic_reduce_window", result_types=[large.type], operands=operands)
+    sx.diagnose(m)  # Imports what it needs.
+    tracemalloc.start()
+    labels = {d.label for d in sx.diagnose(m)}
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert labels >= {"C4", "I7"}
+    assert peak < 2**20
