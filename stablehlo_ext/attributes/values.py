@@ -80,10 +80,9 @@ def from_attribute(attr: ir.Attribute) -> Any:
         if isinstance(attr, ir.ArrayAttr):
             return [from_attribute(item) for item in attr]
         if isinstance(attr, (ir.IntegerAttr, ir.FloatAttr)):
-            row = element_info(attr.type)
-            if row.mlir in ("i64", "f64") and row.mlir == str(attr.type):
+            if str(attr.type) in ("i64", "f64"):
                 return attr.value
-            if row.mlir == str(attr.type):
+            if element_info(attr.type).mlir == str(attr.type):
                 # By way of a literal, because `.value` is signed in jaxlib 0.8.
                 scalar = tensor_type([], attr.type)
                 return to_numpy(ir.DenseElementsAttr.get_splat(scalar, attr))[()]

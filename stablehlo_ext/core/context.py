@@ -90,6 +90,11 @@ def resolve_insertion_point(ip: ir.InsertionPoint | None) -> ir.InsertionPoint:
         ) from None
 
 
+def enclosing_op() -> ir.Operation:
+    """The op whose block holds the ambient insertion point."""
+    return resolve_insertion_point(None).block.owner.operation
+
+
 @contextlib.contextmanager
 def building(loc: ir.Location | None, ip: ir.InsertionPoint | None) -> Iterator[ir.Context]:
     """Makes a builder's `loc` and `ip` ambient, and yields their context."""

@@ -11,7 +11,7 @@ import numpy as np
 from stablehlo_ext._bindings import Value, ir, parent_of, stablehlo
 from stablehlo_ext.attributes.literals import MAX_SIZES, constant_integers, make_dense
 from stablehlo_ext.core import arguments
-from stablehlo_ext.core.context import building, require_dialect
+from stablehlo_ext.core.context import building, enclosing_op, require_dialect
 from stablehlo_ext.core.diagnostics import mlir_diagnostics, raise_on_errors
 from stablehlo_ext.core.operations import Op, ValueLike, as_value, nearest_module
 from stablehlo_ext.ops.adaptor import call_diagnostics
@@ -115,7 +115,7 @@ class Draft:
         self, computation: Computation, name: str, stem: str, arg_types: Sequence[ir.Type]
     ) -> tuple[str, ir.Operation | None]:
         """The symbol to call, and its function if that exists. A Python function becomes one."""
-        module = _module_here()
+        module = nearest_module(enclosing_op())
         if module is None:
             raise ValueError(f"{name}: ip is not inside a module, so no function can be called")
         if isinstance(computation, str):
@@ -163,15 +163,11 @@ def drafting(loc: ir.Location | None, ip: ir.InsertionPoint | None) -> Iterator[
         require_dialect(context)
         draft = Draft(context)
         try:
-            with all_or_no_functions(_module_here()):
+            with all_or_no_functions(nearest_module(enclosing_op())):
                 yield draft
         except BaseException:
             draft.undo()
             raise
-
-
-def _module_here() -> ir.Operation | None:
-    return nearest_module(ir.InsertionPoint.current.block.owner.operation)
 
 
 def _literal(size: object, name: str) -> int:

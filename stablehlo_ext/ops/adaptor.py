@@ -35,6 +35,11 @@ def target_of(call: ir.Operation) -> str:
     return str(name.value_bytes.decode(errors="surrogateescape"))
 
 
+def target_or_name(op: ir.Operation) -> str:
+    """What an op goes by: its target if it is a custom call, and otherwise its name."""
+    return target_of(op) if op.name == CUSTOM_CALL else op.name
+
+
 def printable(name: str) -> str:
     """A name from the IR, with control characters and stray bytes spelled out."""
     return repr(name)[1:-1]

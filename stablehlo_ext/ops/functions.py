@@ -10,7 +10,7 @@ from typing import Any
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import Value, func, ir, parent_of
 from stablehlo_ext.core import arguments
-from stablehlo_ext.core.context import building, require_dialect
+from stablehlo_ext.core.context import building, enclosing_op, require_dialect
 from stablehlo_ext.core.lifetime import keep_alive, record_of
 from stablehlo_ext.core.operations import as_value, blocks, find_ops, nearest_module
 from stablehlo_ext.ops.symbols import set_signature, symbol_of
@@ -43,7 +43,7 @@ def function(
         with building(loc, ip) as context:
             require_dialect(context, "func.func")
             inputs = as_types(arg_types, context, "arg_types")
-            owner = ir.InsertionPoint.current.block.owner.operation
+            owner = enclosing_op()
             module = nearest_module(owner)
             if module is None:
                 raise ValueError("ip is not inside a module, so a function has nowhere to go")

@@ -88,6 +88,10 @@ def symbol_of(op: ir.Operation) -> str:
     return ir.StringAttr(op.attributes["sym_name"]).value
 
 
+def set_symbol(op: ir.Operation, name: str) -> None:
+    op.attributes["sym_name"] = ir.StringAttr.get(name, op.context)
+
+
 def signature_of(function: ir.Operation) -> ir.FunctionType:
     return ir.FunctionType(ir.TypeAttr(function.attributes["function_type"]).value)
 

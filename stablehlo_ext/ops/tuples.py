@@ -6,7 +6,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from stablehlo_ext._bindings import Value, ir, stablehlo
-from stablehlo_ext.core.context import building, require_context, require_dialect, resolve_context
+from stablehlo_ext.core.context import (
+    building,
+    enclosing_op,
+    require_context,
+    require_dialect,
+    resolve_context,
+)
 from stablehlo_ext.core.lifetime import keep_alive, record_of
 from stablehlo_ext.core.operations import Op, ValueLike, as_operation, as_value, as_values
 from stablehlo_ext.types.avals import as_type, is_token
@@ -124,5 +130,5 @@ def _view(value: Value) -> ir.OpView:
 
 
 def _kept(values: list[Value]) -> list[Value]:
-    record = record_of(ir.InsertionPoint.current.block.owner.operation)
+    record = record_of(enclosing_op())
     return [keep_alive(value, record) for value in values]

@@ -14,7 +14,7 @@ from stablehlo_ext.attributes.casting import as_array
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.context import entered, require_dialect
 from stablehlo_ext.core.operations import blocks, terminator
-from stablehlo_ext.ops.symbols import set_signature, signature_of
+from stablehlo_ext.ops.symbols import set_signature, set_symbol, signature_of
 from stablehlo_ext.ops.tuples import flatten_tuple
 from stablehlo_ext.transforms import entry
 from stablehlo_ext.transforms.engines import interpret, run_on_xla
@@ -48,7 +48,7 @@ def evaluate(
     static = specialize(module, inputs, platform_index=platform_index)
     with entered(static.context):
         main = entry.entry_function(static)
-        main.attributes["sym_name"] = ir.StringAttr.get("main")
+        set_symbol(main, "main")
         dtypes = _return_plain_tensors(main, split_complex=engine == "interpreter")
         if engine == "xla":
             return run_on_xla(static, inputs)

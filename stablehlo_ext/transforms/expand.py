@@ -21,7 +21,7 @@ from stablehlo_ext.core.files import copy_module
 from stablehlo_ext.core.operations import CUSTOM_CALL, blocks, find_ops, terminator
 from stablehlo_ext.dynamic import DynamicApproxTopKOpAdaptor, DynamicTopKOpAdaptor
 from stablehlo_ext.dynamic.draft import Draft, Size, constant_size
-from stablehlo_ext.ops.adaptor import CustomCallAdaptor, target_of
+from stablehlo_ext.ops.adaptor import CustomCallAdaptor, target_of, target_or_name
 from stablehlo_ext.ops.kinds import BOOL, FLOAT, INTEGER, TensorOf
 from stablehlo_ext.ops.symbols import CALLERS, Symbols, callee_names, symbol_of
 from stablehlo_ext.transforms.rewriting import before, compare_in_total_order, replace, with_element
@@ -79,7 +79,7 @@ def expand_top_k(module: ir.Module, candidates: Sequence[ir.Operation]) -> None:
 def _kind_of(op: ir.Operation) -> str:
     if op.name == "stablehlo.composite":
         return ir.StringAttr(op.attributes["name"]).value
-    return target_of(op) if op.name == CUSTOM_CALL else op.name
+    return target_or_name(op)
 
 
 def _malformed(op: ir.Operation, expectation: str, label: str = "attribute") -> VerificationError:

@@ -15,7 +15,7 @@ from stablehlo_ext.core.files import copy_module
 from stablehlo_ext.core.lifetime import remember
 from stablehlo_ext.core.operations import CUSTOM_CALL, blocks, find_ops
 from stablehlo_ext.dynamic.draft import constant_size
-from stablehlo_ext.ops.adaptor import CustomCallAdaptor, target_of, with_source
+from stablehlo_ext.ops.adaptor import CustomCallAdaptor, target_of, target_or_name, with_source
 from stablehlo_ext.ops.pseudo_op import describe
 from stablehlo_ext.ops.symbols import set_signature, signature_of
 from stablehlo_ext.transforms import entry, sharding
@@ -145,7 +145,7 @@ def refuse_leftovers(ops: Sequence[ir.Operation]) -> None:
 
 
 def _refuse(op: ir.Operation, cause: str) -> NoReturn:
-    name = target_of(op) if op.name == CUSTOM_CALL else op.name
+    name = target_or_name(op)
     signature = f"{describe(list(op.operands))} -> {describe(list(op.results))}"
     message = f"cannot specialize {name} {signature}: {cause}"
     found = Diagnostic("error", "specialize", message, op.location)

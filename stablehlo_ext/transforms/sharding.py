@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.core.diagnostics import place_of
-from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops
-from stablehlo_ext.ops.adaptor import target_of
+from stablehlo_ext.core.operations import find_ops
+from stablehlo_ext.ops.adaptor import target_or_name
 from stablehlo_ext.transforms.entry import without
 from stablehlo_ext.transforms.rewriting import remove_attributes, replace
 
@@ -21,7 +21,7 @@ _ATTRIBUTES = ("sdy.sharding", "mhlo.sharding", "sdy.sharding_rule")
 
 def drop_hint(op: ir.Operation) -> None:
     """Erases `op` if it is only a hint, and refuses manual sharding."""
-    name = target_of(op) if op.name == CUSTOM_CALL else op.name
+    name = target_or_name(op)
     if name in _MANUAL:
         place = place_of(op.location)
         raise ValueError(

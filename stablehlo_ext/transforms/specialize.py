@@ -14,7 +14,7 @@ from stablehlo_ext.core.files import copy_module
 from stablehlo_ext.core.operations import CUSTOM_CALL, blocks, find_ops, terminator
 from stablehlo_ext.dynamic.draft import constant_size
 from stablehlo_ext.ops.adaptor import target_of, with_source
-from stablehlo_ext.ops.symbols import Symbols, symbol_of
+from stablehlo_ext.ops.symbols import Symbols, set_symbol, symbol_of
 from stablehlo_ext.transforms import entry, sharding
 from stablehlo_ext.transforms.expand import (
     EXPANDED_TARGETS,
@@ -55,12 +55,8 @@ def specialize(
         prepared = _prepare(module, types, platform_index)
         static = _finish(refine(prepared))
         if symbol_of(main) != "main":
-            _rename(entry.entry_function(static), symbol_of(main))
+            set_symbol(entry.entry_function(static), symbol_of(main))
     return static
-
-
-def _rename(function: ir.Operation, name: str) -> None:
-    function.attributes["sym_name"] = ir.StringAttr.get(name)
 
 
 def _prepare(module: ir.Module, types: Sequence[ir.Type], platform_index: int | None) -> ir.Module:
@@ -68,7 +64,7 @@ def _prepare(module: ir.Module, types: Sequence[ir.Type], platform_index: int | 
     main = entry.entry_function(copy)
     if Symbols().is_recursive(main):
         raise ValueError(f"cannot specialize @{symbol_of(main)}: it makes a recursive call")
-    _rename(main, "main")  # The refiner starts nowhere else.
+    set_symbol(main, "main")  # The refiner starts nowhere else.
     for function in entry.functions_of(copy):
         # JAX leaves reducers public, which would keep them after their last use.
         visibility = "public" if function == main else "private"

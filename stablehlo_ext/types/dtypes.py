@@ -10,7 +10,7 @@ import numpy as np
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.cache import context_cache
-from stablehlo_ext.core.context import resolve_context
+from stablehlo_ext.core.context import require_context, resolve_context
 
 
 class ElementType(NamedTuple):
@@ -80,8 +80,7 @@ def element_info(dtype: Any, name: str = "dtype") -> ElementType:
 def as_element_type(dtype: Any, context: ir.Context, name: str = "dtype") -> ir.Type:
     """An element type of `context`, from a dtype or a type."""
     if isinstance(dtype, ir.Type):
-        if dtype.context is not context:
-            raise ValueError(f"{name} belongs to another MLIR context")
+        require_context(dtype, context, name)
         return dtype
     row = element_info(dtype, name)
     cache = context_cache(context)
