@@ -93,7 +93,8 @@ def load_dialects(context: ir.Context) -> None:
         context.append_dialect_registry(registry)
         context.load_all_available_dialects()
         _provided("_mlir_libs._mlirHlo").register_mhlo_dialect(context)
-        _provided("_mlir_libs._sdy").register_dialect(context)
+        # Not `_mlir_libs._sdy`: imported before this module, it breaks JAX's lowering in 0.12.
+        _provided("dialects.sdy").register_dialect(context)
         stablehlo.register_interpreter_dialect(context)
     if HAS_STABLEHLO:
         stablehlo.register_dialect(context)

@@ -136,3 +136,14 @@ def test_a_dropped_handle_frees_its_module():
     del k
     gc.collect()
     assert alive() is None
+
+
+def test_jax_still_lowers_after_we_made_a_context():
+    printed = run_python("""
+        sx.make_ir_context()
+        import jax
+        mesh = jax.sharding.Mesh(jax.devices("cpu")[:1], ["i"])
+        sharding = jax.NamedSharding(mesh, jax.P("i"))
+        print(jax.jit(lambda x: x + 1, in_shardings=sharding)(np.arange(2)))
+    """)
+    assert printed == "[1 2]"
