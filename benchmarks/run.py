@@ -19,7 +19,7 @@ from jax.extend.mlir import passmanager, refine_polymorphic_shapes
 
 import stablehlo_ext as sx
 from stablehlo_ext import ir
-from stablehlo_ext.core.nesting import nesting_depth
+from stablehlo_ext.formats.nesting import nesting_depth
 
 ROUNDS = 11
 BUFFERS = {

@@ -5,17 +5,15 @@ from __future__ import annotations
 import functools
 import importlib
 import importlib.util
+import operator
 import os
 import sys
+from collections.abc import Sequence
+from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from types import FrameType
-
-    from numpy.typing import NDArray
+from numpy.typing import NDArray
 
 PROVIDER_VARIABLE = "STABLEHLO_EXT_BINDINGS"
 _PACKAGES = {"jaxlib": "jaxlib.mlir", "mlir": "mlir"}
@@ -148,10 +146,8 @@ def send_errors_to_handlers(context: ir.Context, enabled: bool) -> bool:
     return previous
 
 
-def context_of(item: Any) -> ir.Context:
-    # `Value.context` raises in MLIR 19.
-    context: ir.Context = (item.type if isinstance(item, ir.Value) else item).context
-    return context
+# `Value.context` raises in MLIR 19.
+context_of_value = operator.attrgetter("context" if PROVIDER == "jaxlib" else "type.context")
 
 
 def parent_of(op: ir.Operation) -> ir.Operation | None:
@@ -177,23 +173,17 @@ def module_being_lowered(context: ir.Context) -> ir.Operation | None:
     return None
 
 
-def attribute_names(op: ir.Operation) -> list[str]:
-    # jaxlib 0.8 iterates over NamedAttributes, later versions over names.
-    entries: list[Any] = list(op.attributes)
-    return entries if hasattr(op.attributes, "keys") else [entry.name for entry in entries]
+def attribute_names(owner: ir.Operation | ir.DictAttr) -> list[str]:
+    holder: Any = owner if isinstance(owner, ir.DictAttr) else owner.attributes
+    if hasattr(holder, "keys"):  # Dictionaries have none, nor has anything in jaxlib 0.8.
+        return list(holder.keys())
+    return [holder[i].name for i in range(len(holder))]
 
 
 def defining_op(value: Value) -> ir.Operation | None:
     # `owner` is an Operation in jaxlib 0.8, and an OpView later.
     owner = value.owner
     return None if isinstance(owner, ir.Block) else owner.operation
-
-
-def parse_module(source: bytes, context: ir.Context, path: str | None) -> ir.Module:
-    """Parses `source`, from the file at `path` where possible: that keeps its name in locations."""
-    if path is not None and CAN_PARSE_FILES:
-        return ir.Module.parseFile(path, context)
-    return ir.Module.parse(source, context)
 
 
 CAN_PARSE_FILES = hasattr(ir.Module, "parseFile")

@@ -18,7 +18,7 @@ LIST = Path(__file__).with_name("public_api.txt")
 PUBLIC = {
     f"{module.__name__.removeprefix('stablehlo_ext')}.{name}".lstrip("."): getattr(module, name)
     for module in (sx, jax, lit)
-    for name in module.__all__
+    for name in sorted(module.__all__)
 }
 
 
@@ -57,11 +57,10 @@ def test_the_api_is_the_listed_one():
     assert list(describe()) == LIST.read_text().splitlines()
 
 
-def test_type_checkers_see_the_same_names():
-    imports = [
-        n for n in ast.walk(ast.parse(inspect.getsource(sx))) if isinstance(n, ast.ImportFrom)
-    ]
-    assert sorted(alias.asname for node in imports for alias in node.names) == sx.__all__
+def test_every_imported_name_is_exported():
+    nodes = ast.walk(ast.parse(inspect.getsource(sx)))
+    imported = [a.name for node in nodes if isinstance(node, ast.ImportFrom) for a in node.names]
+    assert sorted(imported) == sorted(sx.__all__)
 
 
 def test_each_public_name_has_a_docstring():

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ml_dtypes
 import numpy as np
+from numpy.typing import NDArray
 
 from stablehlo_ext.core import arguments
 from stablehlo_ext.types.dtypes import ElementType, element_info
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 
 def as_array(value: Any, dtype: Any = None, name: str = "value") -> NDArray[Any]:

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.attributes.casting import as_array
 from stablehlo_ext.attributes.literals import to_numpy
 from stablehlo_ext.core.diagnostics import Diagnostic, VerificationError
 from stablehlo_ext.types.dtypes import element_info
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 
 def verify_source_target_pairs(pairs: Any) -> None:

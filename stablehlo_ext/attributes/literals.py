@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import Value, ir
@@ -18,9 +19,6 @@ from stablehlo_ext.core.context import entered, resolve_context
 from stablehlo_ext.core.operations import as_value
 from stablehlo_ext.types.dims import tensor_type
 from stablehlo_ext.types.dtypes import as_element_type, element_info
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 _CONSTANT_OPS = frozenset(f"{d}.constant" for d in ("stablehlo", "arith", "chlo", "mhlo"))
 # Sizes and indices are short lists. Anything longer is data, and is not worth copying.
@@ -106,22 +104,19 @@ def to_numpy(attr: ir.Attribute | Value | ir.Operation | ir.OpView) -> NDArray[A
     return np.broadcast_to(array[:1].reshape(()), tensor.shape).copy()
 
 
-def _downcast(attr: ir.Attribute) -> ir.Attribute:
+def _downcast(attr: ir.Attribute) -> Any:
     # `maybe_downcast` fails on a complex literal, and does not know every array class.
     for cls in (ir.DenseElementsAttr, *_DENSE_ARRAYS):
-        try:
-            cast: ir.Attribute = cls(attr)
-        except ValueError:
-            continue
-        return cast
+        with contextlib.suppress(ValueError):
+            return cls(attr)
     return attr
 
 
-def named_attribute(owner: ir.Operation | ir.DictAttr, name: str) -> ir.Attribute:
-    """An attribute of an op or a dictionary, even a complex literal, which the bindings refuse."""
+def named_attribute(owner: ir.Operation | ir.DictAttr, name: str) -> Any:
+    """An attribute of an op or a dictionary, or None. The bindings refuse a complex literal."""
     holder = owner if isinstance(owner, ir.DictAttr) else owner.attributes
     try:
-        return holder[name]
+        return holder[name] if name in holder else None  # noqa: SIM401  (a DictAttr has no get)
     except TypeError:
         entry = next(holder[i] for i in range(len(holder)) if holder[i].name == name)
     # `entry.attr` would crash. Its text reads as a real literal with one more dimension.
@@ -145,10 +140,8 @@ def small_integers(attr: ir.Attribute) -> list[int] | None:
     """The elements of a short integer literal, in a flat list."""
     if not isinstance(attr, ir.DenseIntElementsAttr) or len(attr) > MAX_SIZES:
         return None
-    try:
+    with contextlib.suppress(TypeError):  # The bindings index only widths of 1 and 8 to 64.
         return [attr[i] for i in range(len(attr))]
-    except TypeError:  # The bindings index only widths of 1 and 8 to 64.
-        pass
     with contextlib.suppress(TypeError):  # A width that NumPy lacks too.
         return list(to_numpy(attr).reshape(-1).tolist())
     return None
@@ -156,8 +149,13 @@ def small_integers(attr: ir.Attribute) -> list[int] | None:
 
 def constant_integers(value: Value) -> list[int] | None:
     """The elements of `value`, in a flat list, if it is a short integer constant."""
-    op = _constant_op(value if isinstance(value, ir.Value) else as_value(value, "value"))
+    op = _constant_op(as_value(value, "value"))
     try:
         return None if op is None else small_integers(op.attributes["value"])
     except (KeyError, TypeError):  # Malformed, or complex.
         return None
+
+
+def constant_size(value: Value) -> int | None:
+    numbers = constant_integers(value)
+    return numbers[0] if numbers and len(numbers) == 1 else None

@@ -1,19 +1,22 @@
-"""Python values as attributes and back, for typed configs and extra attributes."""
+"""Python values and HLO layouts as attributes, and attributes as Python values."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from stablehlo_ext._bindings import ir
+from stablehlo_ext._bindings import attribute_names, ir
 from stablehlo_ext.attributes.literals import make_dense, named_attribute, to_numpy
 from stablehlo_ext.core import arguments
-from stablehlo_ext.core.context import require_context
+from stablehlo_ext.core.context import require_context, resolve_context
 from stablehlo_ext.types.dims import tensor_type
 from stablehlo_ext.types.dtypes import element_info
+from stablehlo_ext.types.hlo_shapes import ArrayShape, Layout, TupleShape, as_layout, as_shape
 
+TYPED_CONFIG = "mhlo.backend_config"
+_CONFIGS = ("mhlo.attributes", "composite_attributes", TYPED_CONFIG, "backend_config")
 _MAX_DEPTH = 100
 
 
@@ -50,7 +53,7 @@ def to_attributes(
     mapping: object, context: ir.Context, name: str, depth: int = 0
 ) -> dict[str, ir.Attribute]:
     if isinstance(mapping, ir.DictAttr):
-        mapping = {key: named_attribute(mapping, key) for key in dictionary_keys(mapping)}
+        mapping = attributes_of(mapping)
     if not isinstance(mapping, Mapping):
         raise arguments.wrong_type(name, "a mapping", mapping)
     return {
@@ -61,8 +64,15 @@ def to_attributes(
     }
 
 
-def dictionary_keys(dictionary: ir.DictAttr) -> list[str]:
-    return [dictionary[i].name for i in range(len(dictionary))]
+def attributes_of(owner: ir.Operation | ir.DictAttr) -> dict[str, Any]:
+    return {name: named_attribute(owner, name) for name in attribute_names(owner)}
+
+
+def options_of(op: ir.Operation) -> dict[str, Any]:
+    """The entries of an op's typed config, wherever this spelling of the op keeps it."""
+    found = (named_attribute(op, name) for name in _CONFIGS)
+    configs = [attributes_of(config) for config in found if isinstance(config, ir.DictAttr)]
+    return {name: entry for config in configs for name, entry in config.items()}
 
 
 def from_attribute(attr: ir.Attribute) -> Any:
@@ -76,7 +86,7 @@ def from_attribute(attr: ir.Attribute) -> Any:
             except UnicodeDecodeError:
                 return attr.value_bytes
         if isinstance(attr, ir.DictAttr):
-            return {k: from_attribute(named_attribute(attr, k)) for k in dictionary_keys(attr)}
+            return {k: from_attribute(entry) for k, entry in attributes_of(attr).items()}
         if isinstance(attr, ir.ArrayAttr):
             return [from_attribute(item) for item in attr]
         if isinstance(attr, (ir.IntegerAttr, ir.FloatAttr)):
@@ -93,3 +103,46 @@ def from_attribute(attr: ir.Attribute) -> Any:
     except TypeError:  # A type that NumPy lacks, or an array that holds a complex literal.
         pass
     return attr
+
+
+def index_vector(values: Iterable[int], context: ir.Context) -> ir.DenseElementsAttr:
+    numbers: Any = np.array(values, np.int64)
+    return ir.DenseElementsAttr.get(numbers, type=ir.IndexType.get(context), context=context)
+
+
+def index_vectors(vectors: Iterable[Iterable[int]], context: ir.Context) -> ir.ArrayAttr:
+    return ir.ArrayAttr.get([index_vector(vector, context) for vector in vectors], context)
+
+
+def layout_attributes(
+    shape: Any, layout: Layout | Iterable[int] | None = None
+) -> tuple[ir.Attribute, ir.ArrayAttr]:
+    """The minor-to-major order and the tiles of `layout`, or else of the shape's own.
+
+    Both are empty where there is no layout. For a tuple, both are arrays with an entry for each
+    element.
+    """
+    shape, context = as_shape(shape), resolve_context()
+    if layout is not None and not isinstance(shape, ArrayShape):
+        raise ValueError(f"layout applies only to an array, and the shape is {shape}")
+    if isinstance(shape, TupleShape):
+        pairs = list(map(layout_attributes, shape.elements))
+        return (
+            ir.ArrayAttr.get([order for order, _ in pairs], context),
+            ir.ArrayAttr.get([tiles for _, tiles in pairs], context),
+        )
+    chosen = None
+    if isinstance(shape, ArrayShape):
+        chosen = shape.layout if layout is None else as_layout(layout, len(shape.dims), "layout")
+    chosen = chosen or Layout(())
+    return index_vector(chosen.minor_to_major, context), index_vectors(chosen.tiles, context)
+
+
+def has_custom_layout(shape: Any) -> bool:
+    """Whether any array in `shape`, scalars aside, has a layout other than the plain row-major."""
+    shape = as_shape(shape)
+    if isinstance(shape, TupleShape):
+        return any(map(has_custom_layout, shape.elements))
+    if not isinstance(shape, ArrayShape) or not shape.dims:
+        return False
+    return shape.layout not in (None, Layout.row_major(len(shape.dims)))

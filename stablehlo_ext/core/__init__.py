@@ -1,1 +1,1 @@
-"""Contexts, diagnostics and files."""
+"""Contexts, diagnostics and lifetimes."""

@@ -60,10 +60,8 @@ def sequence(values: Any, name: str) -> list[Any]:
 
 
 def integers(values: Any, name: str, *, minimum: int = INT64_MIN) -> tuple[int, ...]:
-    return tuple(
-        integer(value, f"{name}[{i}]", minimum=minimum)
-        for i, value in enumerate(sequence(values, name))
-    )
+    items = enumerate(sequence(values, name))
+    return tuple([integer(value, f"{name}[{i}]", minimum=minimum) for i, value in items])
 
 
 def text_bytes(value: object, name: str) -> bytes:

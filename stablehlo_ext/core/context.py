@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import ir
@@ -53,9 +54,9 @@ def resolve_context(argument: object = None) -> ir.Context:
     return context
 
 
-def require_context(item: object, context: ir.Context, name: str) -> None:
+def require_context(item: Any, context: ir.Context, name: str) -> None:
     """Mixing two contexts crashes MLIR, sooner or later."""
-    if _bindings.context_of(item) is not context:
+    if item.context is not context:
         raise ValueError(f"{name} belongs to another MLIR context")
 
 
@@ -90,6 +91,12 @@ def resolve_insertion_point(ip: ir.InsertionPoint | None) -> ir.InsertionPoint:
         ) from None
 
 
+def context_at(ip: ir.InsertionPoint | None) -> ir.Context:
+    place = resolve_insertion_point(ip)  # Entering one enters its context too.
+    context: ir.Context = ir.Context.current if ip is None else place.block.owner.context
+    return context
+
+
 def enclosing_op() -> ir.Operation:
     """The op whose block holds the ambient insertion point."""
     return resolve_insertion_point(None).block.owner.operation
@@ -98,10 +105,9 @@ def enclosing_op() -> ir.Operation:
 @contextlib.contextmanager
 def building(loc: ir.Location | None, ip: ir.InsertionPoint | None) -> Iterator[ir.Context]:
     """Makes a builder's `loc` and `ip` ambient, and yields their context."""
-    ip = resolve_insertion_point(ip)
-    context = ip.block.owner.context
-    location = resolve_location(loc, context)
-    with context, location, ip:
+    context = context_at(ip)
+    ip, loc = resolve_insertion_point(ip), resolve_location(loc, context)
+    with context, loc, ip:
         yield context
 
 

@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from stablehlo_ext._bindings import ir, send_errors_to_handlers
+from stablehlo_ext.core.lifetime import record_of
 
 Severity = Literal["error", "warning", "note", "remark"]
 
-_SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note", "remark")
 _COLOURS = {"error": "1;31", "warning": "1;35", "note": "1;30", "remark": "1;34"}
 _QUOTED_WIDTH = 400
 # A string in a printed location, with the line and column that follow a file's name.
@@ -36,13 +36,9 @@ def place_of(location: ir.Location | None) -> Place | None:
     """The first position in `location`: in a JAX call stack, the innermost Python frame."""
     # The accessors of locations differ between versions, but their text does not.
     for quoted, line, column in _LOCATION_STRING.findall(str(location)):
-        if line:
-            raw = re.sub(
-                rb"\\(\\|[0-9A-F]{2})",
-                lambda escape: b"\\" if escape[1] == b"\\" else bytes([int(escape[1], 16)]),
-                quoted.encode(),
-            )
-            return Place(raw.decode(errors="replace"), int(line), int(column or 0))
+        if line and location is not None:
+            name = ir.StringAttr(ir.Attribute.parse(f'"{quoted}"', location.context)).value_bytes
+            return Place(name.decode(errors="replace"), int(line), int(column or 0))
     return None
 
 
@@ -91,20 +87,12 @@ class Diagnostic:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Locations cannot be pickled, and errors cross processes.
-        fields = (self.severity, self.label, self.message, self.notes, self.source_line)
-        return _unpickle, (self.place, *fields)
+        return _unpickle, (self.place, vars(self) | {"location": None})
 
 
-def _unpickle(
-    place: Place | None,
-    severity: Severity,
-    label: str,
-    message: str,
-    notes: tuple[Diagnostic, ...],
-    source_line: str | None,
-) -> Diagnostic:
+def _unpickle(place: Place | None, fields: dict[str, Any]) -> Diagnostic:
     location = ir.Location.file(*place, context=ir.Context()) if place else None
-    return Diagnostic(severity, label, message, location, notes, source_line)
+    return dataclasses.replace(Diagnostic(**fields), location=location)
 
 
 def _line_on_disk(place: Place) -> str:
@@ -170,11 +158,7 @@ def raise_on_errors(diagnostics: Sequence[Diagnostic]) -> None:
 
 
 def _copy(diagnostic: ir.Diagnostic | ir.DiagnosticInfo) -> Diagnostic:
-    severity = next(
-        name
-        for name in _SEVERITIES
-        if diagnostic.severity == getattr(ir.DiagnosticSeverity, name.upper())
-    )
+    severity: Any = str(diagnostic.severity).rpartition(".")[2].lower()
     # That note prints the whole op, and `mlir-opt --verify-diagnostics` leaves it out too.
     notes = [_copy(note) for note in diagnostic.notes]
     kept = tuple(note for note in notes if not note.message.startswith("see current operation"))
@@ -222,3 +206,14 @@ def as_value_error(prefix: str) -> Iterator[None]:
     except ir.MLIRError as error:
         causes = "; ".join(diagnostic.message for diagnostic in error.error_diagnostics)
         raise ValueError(f"{prefix}: {causes or error.message}") from None
+
+
+def with_source(diagnostics: list[Diagnostic], op: ir.Operation) -> list[Diagnostic]:
+    """Adds source lines to diagnostics, if `op` was parsed from text that we still have."""
+    record = record_of(op) if diagnostics else None
+    return quote_source(diagnostics, *record.source) if record and record.source else diagnostics
+
+
+def error_at(op: ir.Operation, label: str, message: str) -> VerificationError:
+    found = Diagnostic("error", label, message, op.location)
+    return VerificationError(diagnostics=with_source([found], op))

@@ -5,9 +5,15 @@ from __future__ import annotations
 from collections.abc import Container
 from typing import Any, TypeAlias
 
-from stablehlo_ext._bindings import Value, ir, module_being_lowered, parent_of
+from stablehlo_ext._bindings import (
+    Value,
+    attribute_names,
+    context_of_value,
+    ir,
+    module_being_lowered,
+    parent_of,
+)
 from stablehlo_ext.core import arguments
-from stablehlo_ext.core.context import require_context
 from stablehlo_ext.core.lifetime import remember
 
 CUSTOM_CALL = "stablehlo.custom_call"
@@ -36,16 +42,31 @@ def as_value(value: object, name: str, context: ir.Context | None = None) -> Val
         if len(operation.results) != 1:
             raise ValueError(f"{name} is an op with {len(operation.results)} results, not one")
         value = operation.result
-    if context is not None:
-        require_context(value, context, name)
+    if context is not None and context_of_value(value) is not context:
+        raise ValueError(f"{name} belongs to another MLIR context")
     return value
 
 
 def as_values(values: Any, name: str, context: ir.Context | None = None) -> list[Value]:
-    return [
-        as_value(value, f"{name}[{i}]", context)
-        for i, value in enumerate(arguments.sequence(values, name))
-    ]
+    items = arguments.sequence(values, name)
+    for i, item in enumerate(items):
+        if not (isinstance(item, ir.Value) and context_of_value(item) is context):
+            items[i] = as_value(item, f"{name}[{i}]", context)
+    return items
+
+
+def target_of(call: ir.Operation) -> str:
+    """A custom call's target, or nothing where the op is malformed."""
+    try:
+        name: Any = call.attributes["call_target_name"]
+    except KeyError:
+        return ""
+    return str(name.value_bytes.decode(errors="surrogateescape"))
+
+
+def key_of(op: ir.Operation) -> str:
+    """What an op goes by: `@target` if it is a custom call, and otherwise its name."""
+    return name if (name := op.name) != CUSTOM_CALL else f"@{target_of(op)}"
 
 
 def find_ops(root: ir.Operation, names: Container[str] | None = None) -> list[ir.Operation]:
@@ -84,3 +105,15 @@ def nearest_module(op: ir.Operation) -> ir.Operation | None:
             return module_being_lowered(op.context)
         op = parent
     return op
+
+
+def copy_module(module: ir.Module) -> ir.Module:
+    """A copy in the same context, which shares the original's constants."""
+    copy = ir.Module.create(module.operation.location)
+    clone = module.operation.clone(ip=False)
+    for name in attribute_names(module.operation):
+        copy.operation.attributes[name] = module.operation.attributes[name]
+    for op in list(clone.regions[0].blocks[0].operations):
+        copy.body.append(op)
+    remember(copy).source = remember(module).source
+    return copy

@@ -6,14 +6,6 @@ from stablehlo_ext.dynamic.rng_bit_generator import DynamicRngBitGeneratorOpAdap
 from stablehlo_ext.dynamic.top_k import DynamicTopKOpAdaptor
 from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor
 
-__all__ = [
-    "DYNAMIC_OPS",
-    "DynamicApproxTopKOpAdaptor",
-    "DynamicReduceWindowOpAdaptor",
-    "DynamicRngBitGeneratorOpAdaptor",
-    "DynamicTopKOpAdaptor",
-]
-
 DYNAMIC_OPS: tuple[type[PseudoOpAdaptor], ...] = (
     DynamicReduceWindowOpAdaptor,
     DynamicRngBitGeneratorOpAdaptor,

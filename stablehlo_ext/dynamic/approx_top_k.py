@@ -10,22 +10,23 @@ import numpy as np
 
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import Value, ir
-from stablehlo_ext.attributes.literals import named_attribute
-from stablehlo_ext.attributes.values import dictionary_keys
+from stablehlo_ext.attributes.literals import constant_size
+from stablehlo_ext.attributes.values import TYPED_CONFIG, options_of
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.operations import ValueLike, as_values
-from stablehlo_ext.dynamic.draft import (
+from stablehlo_ext.core.rollback import staged
+from stablehlo_ext.dynamic.building import (
     Computation,
-    Size,
-    constant_size,
-    drafting,
+    callee,
+    checked_call,
     element_of,
     inferred_type,
 )
-from stablehlo_ext.ops.custom_call import TYPED_CONFIG
+from stablehlo_ext.dynamic.sorting import approximate_top_k
 from stablehlo_ext.ops.declarations import Callee, Fact, Operand, Operands, Results, constraint
 from stablehlo_ext.ops.kinds import BOOL, FLOAT, INTEGER, TensorOf
 from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor
+from stablehlo_ext.ops.sizes import SCALAR_SIZE, Size, dimension_sizes, size_value, stack_sizes
 from stablehlo_ext.ops.symbols import signature_of
 from stablehlo_ext.types.dims import (
     Dims,
@@ -34,6 +35,7 @@ from stablehlo_ext.types.dims import (
     compatible,
     dims_of,
     element_type,
+    shape,
     tensor_type,
 )
 
@@ -76,16 +78,13 @@ class DynamicApproxTopKOpAdaptor(PseudoOpAdaptor):
         flag = self._config("aggregate_to_topk")
         return not isinstance(flag, ir.BoolAttr) or flag.value
 
-    def _config(self, key: str) -> ir.Attribute | None:
-        config = self._attribute(TYPED_CONFIG)
-        has_key = isinstance(config, ir.DictAttr) and key in dictionary_keys(config)
-        return named_attribute(config, key) if has_key else None
+    def _config(self, key: str) -> Any:
+        return options_of(self._op).get(key)
 
     def _dimension(self) -> int | None:
         found = self._config("reduction_dim")
-        return (
-            found.value if isinstance(found, ir.IntegerAttr) and str(found.type) == "i64" else None
-        )
+        is_i64 = isinstance(found, ir.IntegerAttr) and str(found.type) == "i64"
+        return found.value if is_i64 else None
 
     @Fact
     def _input_shape(self) -> Dims | None:
@@ -181,6 +180,11 @@ class DynamicApproxTopKOpAdaptor(PseudoOpAdaptor):
             return given is None or found is None or len(given) == len(found)
         return compatible((*given[:axis], None, *given[axis + 1 :]), found)
 
+    def decompose(self) -> list[Value]:
+        """A stable sort under `comparator`, and a slice."""
+        k, comparator = self.k if self.aggregate_to_topk else None, self.comparator.operation
+        return approximate_top_k(self._op, comparator, self.reduction_dim, k, self.result_shapes)
+
 
 def _ranked_shape(values: Sequence[Value]) -> Dims | None:
     shapes = [dims_of(value.type) for value in values]
@@ -223,34 +227,31 @@ def dynamic_approx_top_k(
         raise arguments.wrong_type("recall_target", "a number", recall_target)
     if not 0 < recall_target <= 1:
         raise ValueError(f"recall_target must be above 0 and at most 1, got {recall_target}")
-    with drafting(loc, ip) as draft:
-        data = as_values(inputs, "inputs", draft.context)
-        initial = as_values(initial_values, "initial_values", draft.context)
+    with staged(loc, ip) as stage:
+        data = as_values(inputs, "inputs", stage.context)
+        initial = as_values(initial_values, "initial_values", stage.context)
         if not data or len(initial) != len(data):
             raise ValueError(
                 "inputs and initial_values must have the same number of entries, 1 or more, "
                 f"got {len(data)} and {len(initial)}"
             )
-        count = draft.size(k, "k")
-        symbol, _ = draft.callee(
+        count = size_value(k, "k")
+        symbol, _ = callee(
             comparator, "comparator", "approx_top_k_comparator", _comparator_arguments(data)
         )
         dims, shapes = _ranked_shape(data), None
         kept = constant_size(count)
         is_valid = dims and axis in range(len(dims)) and at_most(kept, dims[axis])
-        if dims and is_valid and (kept or 0) >= 0 and TensorOf(INTEGER, rank=0).accepts(count.type):
+        if dims and is_valid and (kept or 0) >= 0 and SCALAR_SIZE.accepts(count.type):
             if not aggregate:
                 kept = _unaggregated_size(dims, axis, kept, float(recall_target), override)
             output = (*dims[:axis], kept, *dims[axis + 1 :])
             if result_types is not None or not all(isinstance(size, int) for size in output):
-                # XLA's refiner has no rule for this op, and learns its shapes only from these.
-                sizes = draft.dimension_sizes(data[0], (*dims[:axis], 0, *dims[axis + 1 :]))
-                sizes[axis] = count if kept is None else kept
-                shapes = [draft.sizes(sizes, "k")[0]] * len(data)
+                shapes = output_shapes(data, axis, count if kept is None else kept)
             dims = output
         elif dims:
             dims = (None,) * len(dims)
-        return draft.finish(
+        return checked_call(
             DynamicApproxTopKOpAdaptor,
             [*data, *initial, count],
             result_types,
@@ -264,6 +265,13 @@ def dynamic_approx_top_k(
                 "reduction_input_size_override": override,
             },
         )
+
+
+def output_shapes(inputs: Sequence[Value], axis: int, size: Size | None) -> list[Value]:
+    """XLA's refiner has no rule for this op, and learns its shapes only from shape operands."""
+    sizes = dimension_sizes(inputs[0], shape(inputs[0]))
+    sizes[axis] = sizes[axis] if size is None else size
+    return [stack_sizes(sizes)] * len(inputs)
 
 
 def _unaggregated_size(dims: Dims, axis: int, k: int | None, recall: float, override: int) -> int:

@@ -9,15 +9,17 @@ from stablehlo_ext._bindings import Value, ir
 from stablehlo_ext.attributes.literals import constant_integers
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.operations import ValueLike, as_values, blocks
-from stablehlo_ext.dynamic.draft import (
+from stablehlo_ext.core.rollback import staged
+from stablehlo_ext.dynamic.building import (
     Computation,
-    Draft,
-    Size,
+    Known,
     Sizes,
-    drafting,
+    callee,
+    checked_call,
     element_of,
     inferred_type,
-    is_value,
+    sizes_value,
+    stack,
 )
 from stablehlo_ext.ops.declarations import (
     Callee,
@@ -30,6 +32,7 @@ from stablehlo_ext.ops.declarations import (
 )
 from stablehlo_ext.ops.kinds import INTEGER, ElementKind, TensorOf, kind_of
 from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor
+from stablehlo_ext.ops.sizes import Size, is_value
 from stablehlo_ext.ops.symbols import signature_of
 from stablehlo_ext.types.dims import (
     Bounded,
@@ -236,28 +239,28 @@ def dynamic_reduce_window(
     Each part of the window is a whole value, or a sequence of literals and 0-d values; `padding`
     has a `(low, high)` pair for each dimension. Strides and dilations default to 1, padding to 0.
     """
-    with drafting(loc, ip) as draft:
-        data = as_values(inputs, "inputs", draft.context)
-        inits = as_values(init_values, "init_values", draft.context)
+    with staged(loc, ip) as stage:
+        data = as_values(inputs, "inputs", stage.context)
+        inits = as_values(init_values, "init_values", stage.context)
         if len(inits) != len(data):
             raise ValueError(f"init_values must have {len(data)} entries, got {len(inits)}")
         dims = common_shape(dims_of(value.type) for value in data)
-        window = [draft.sizes(window_dimensions, "window_dimensions")]
+        window = [sizes_value(window_dimensions, "window_dimensions")]
         rank = len(window[0][1] or () if dims is None else dims)
         given = (window_strides, base_dilations, window_dilations)
         for name, sizes in zip(_VECTORS[1:], given, strict=True):
-            window.append(draft.sizes([1] * rank if sizes is None else sizes, name))
-        window.append(_padding(draft, [(0, 0)] * rank if padding is None else padding))
+            window.append(sizes_value([1] * rank if sizes is None else sizes, name))
+        window.append(_padding([(0, 0)] * rank if padding is None else padding))
 
         scalars = [tensor_type([], element_of(value)) for value in data]
-        symbol, reducer = draft.callee(body, "body", "reduce_window_body", scalars * 2)
+        symbol, reducer = callee(body, "body", "reduce_window_body", scalars * 2)
         elements = [scalar.element_type for scalar in scalars]
         if reducer is not None and reducer.name == "func.func":
             returned: list[Any] = list(signature_of(reducer).results)
             if [dims_of(type) for type in returned] == [()] * len(data):
                 elements = [type.element_type for type in returned]
         counts = _window_counts((None,) * rank if dims is None else dims, [k for _, k in window])
-        return draft.finish(
+        return checked_call(
             DynamicReduceWindowOpAdaptor,
             [*data, *inits, *[value for value, _ in window]],
             result_types,
@@ -266,9 +269,9 @@ def dynamic_reduce_window(
         )
 
 
-def _padding(draft: Draft, padding: Any) -> tuple[Value, list[int | None] | None]:
+def _padding(padding: Any) -> Known:
     if is_value(padding):
-        return draft.sizes(padding, "padding")
+        return sizes_value(padding, "padding")
     entries: dict[str, Size] = {}
     pairs = arguments.sequence(padding, "padding")
     for i, pair in enumerate(pairs):
@@ -276,4 +279,4 @@ def _padding(draft: Draft, padding: Any) -> tuple[Value, list[int | None] | None
         if len(ends) != 2:
             raise ValueError(f"padding[{i}] must be a (low, high) pair, got {len(ends)} entries")
         entries[f"padding[{i}][0]"], entries[f"padding[{i}][1]"] = ends
-    return draft.stack(entries, [len(pairs), 2])
+    return stack(entries, [len(pairs), 2])

@@ -8,7 +8,8 @@ from typing import Any
 from stablehlo_ext._bindings import ir, stablehlo
 from stablehlo_ext.attributes.literals import constant_integers
 from stablehlo_ext.core.operations import ValueLike, as_value
-from stablehlo_ext.dynamic.draft import Sizes, drafting, inferred_type
+from stablehlo_ext.core.rollback import staged
+from stablehlo_ext.dynamic.building import Sizes, checked_call, inferred_type, sizes_value
 from stablehlo_ext.ops.declarations import Operand, Result, constraint
 from stablehlo_ext.ops.kinds import FLOAT, INTEGER, UI64, TensorOf
 from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor
@@ -92,13 +93,13 @@ def dynamic_rng_bit_generator(
     # The bindings abort on an unknown name.
     if not isinstance(algorithm, str) or algorithm not in _STATE_SIZES:
         raise ValueError(f"algorithm must be one of {', '.join(_STATE_SIZES)}, got {algorithm!r}")
-    with drafting(loc, ip) as draft:
-        state = as_value(initial_state, "initial_state", draft.context)
-        sizes, known = draft.sizes(output_shape, "output_shape")
-        return draft.finish(
+    with staged(loc, ip) as stage:
+        state = as_value(initial_state, "initial_state", stage.context)
+        sizes, known = sizes_value(output_shape, "output_shape")
+        return checked_call(
             DynamicRngBitGeneratorOpAdaptor,
             [state, sizes],
             result_types,
-            [state.type, inferred_type(known, as_element_type(dtype, draft.context))],
+            [state.type, inferred_type(known, as_element_type(dtype, stage.context))],
             extra_attributes={"rng_algorithm": stablehlo.RngAlgorithmAttr.get(algorithm)},
         )

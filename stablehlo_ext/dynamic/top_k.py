@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from stablehlo_ext._bindings import ir
+from stablehlo_ext._bindings import Value, ir
+from stablehlo_ext.attributes.literals import constant_size
 from stablehlo_ext.core.operations import ValueLike, as_value
-from stablehlo_ext.dynamic.draft import Size, constant_size, drafting, element_of, inferred_type
+from stablehlo_ext.core.rollback import staged
+from stablehlo_ext.dynamic.building import checked_call, element_of, inferred_type
+from stablehlo_ext.dynamic.sorting import exact_top_k
 from stablehlo_ext.ops.declarations import Fact, Operand, Result, constraint
 from stablehlo_ext.ops.kinds import BOOL, FLOAT, I32, INTEGER, TensorOf
 from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor
+from stablehlo_ext.ops.sizes import Size, size_value
 from stablehlo_ext.types.dims import (
     Dims,
     at_most,
@@ -108,6 +112,10 @@ class DynamicTopKOpAdaptor(PseudoOpAdaptor):
         is_reported = not compatible(self._values_shape[:-1], batch)
         return is_reported or compatible((self._result_shape or ())[:-1], batch)
 
+    def decompose(self) -> list[Value]:
+        """A stable sort and a slice."""
+        return exact_top_k(self.operation, self.k)
+
 
 def dynamic_top_k(
     operand: ValueLike,
@@ -118,9 +126,9 @@ def dynamic_top_k(
     ip: ir.InsertionPoint | None = None,
 ) -> DynamicTopKOpAdaptor:
     """Builds a top-k whose `k` is a literal or a 0-d integer value."""
-    with drafting(loc, ip) as draft:
-        data, count = as_value(operand, "operand", draft.context), draft.size(k, "k")
+    with staged(loc, ip) as stage:
+        data, count = as_value(operand, "operand", stage.context), size_value(k, "k")
         dims = (*(dims_of(data.type) or ())[:-1], constant_size(count))
         elements = element_of(data), ir.IntegerType.get_signless(32)
         inferred = [inferred_type(dims, element) for element in elements]
-        return draft.finish(DynamicTopKOpAdaptor, [data, count], result_types, inferred)
+        return checked_call(DynamicTopKOpAdaptor, [data, count], result_types, inferred)

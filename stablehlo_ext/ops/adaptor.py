@@ -2,42 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any
 
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import Value, ir, stablehlo
 from stablehlo_ext.attributes.literals import named_attribute, to_numpy
-from stablehlo_ext.attributes.values import from_attribute
+from stablehlo_ext.attributes.values import TYPED_CONFIG, attributes_of, from_attribute
 from stablehlo_ext.core.diagnostics import (
     Diagnostic,
     Severity,
     mlir_diagnostics,
-    quote_source,
     raise_on_errors,
+    with_source,
 )
 from stablehlo_ext.core.lifetime import keep_alive, record_of
-from stablehlo_ext.core.operations import CUSTOM_CALL, Op, as_operation
-from stablehlo_ext.ops.custom_call import OWN_ATTRIBUTES, TYPED_CONFIG
-from stablehlo_ext.ops.shape_operands import (
-    SHAPE_INDICES,
-    shape_operand_fault,
-    shape_operand_indices,
-)
+from stablehlo_ext.core.operations import CUSTOM_CALL, Op, as_operation, target_of
+from stablehlo_ext.ops.custom_call import OWN_ATTRIBUTES
+from stablehlo_ext.ops.sizes import SHAPE_INDICES, shape_operand_fault, shape_operand_indices
 from stablehlo_ext.ops.symbols import Symbols, callee_names
-
-
-def target_of(call: ir.Operation) -> str:
-    """A custom call's target, or nothing where the op is malformed."""
-    try:
-        name: Any = call.attributes["call_target_name"]
-    except KeyError:
-        return ""
-    return str(name.value_bytes.decode(errors="surrogateescape"))
-
-
-def target_or_name(op: ir.Operation) -> str:
-    """What an op goes by: its target if it is a custom call, and otherwise its name."""
-    return target_of(op) if op.name == CUSTOM_CALL else op.name
 
 
 def printable(name: str) -> str:
@@ -58,13 +40,6 @@ class CustomCallAdaptor:
         self._op = operation
         self._record = record_of(operation)
         keep_alive(operation, self._record)
-
-    @classmethod
-    def _borrow(cls, call: ir.Operation) -> Self:
-        """An adaptor for use while the caller holds the module, which costs nothing to make."""
-        adaptor = cls.__new__(cls)
-        adaptor._op, adaptor._record = call, None
-        return adaptor
 
     @property
     def operation(self) -> ir.Operation:
@@ -162,15 +137,12 @@ class CustomCallAdaptor:
     @property
     def extra_attributes(self) -> dict[str, Any]:
         """All other attributes, as Python and NumPy values where those exist."""
-        known = {*OWN_ATTRIBUTES, SHAPE_INDICES}
-        if self._has_mhlo_config():
-            known.add(TYPED_CONFIG)
-        names = [name for name in _bindings.attribute_names(self._op) if name not in known]
-        return {name: from_attribute(self._attribute(name)) for name in names}
+        known = {*OWN_ATTRIBUTES, SHAPE_INDICES, *[TYPED_CONFIG] * self._has_mhlo_config()}
+        return {k: from_attribute(v) for k, v in attributes_of(self._op).items() if k not in known}
 
     def diagnose(self) -> list[Diagnostic]:
         """Everything that is wrong with this op, MLIR's own findings first."""
-        found = mlir_diagnostics(self._op) + call_diagnostics(type(self), self._op, Symbols())
+        found = mlir_diagnostics(self._op) + call_diagnostics(self, Symbols())
         return with_source(found, self._op)
 
     def verify(self) -> None:
@@ -191,7 +163,7 @@ class CustomCallAdaptor:
         )
 
     def _attribute(self, name: str) -> Any:
-        return named_attribute(self._op, name) if name in self._op.attributes else None
+        return named_attribute(self._op, name)
 
     def _has_mhlo_config(self) -> bool:
         is_typed = isinstance(self._attribute(TYPED_CONFIG), ir.DictAttr)
@@ -229,20 +201,11 @@ def _vectors(array: ir.ArrayAttr) -> list[tuple[int, ...]]:
     return [tuple(to_numpy(vector).tolist()) for vector in array]
 
 
-def call_diagnostics(
-    cls: type[CustomCallAdaptor], call: ir.Operation, symbols: Symbols
-) -> list[Diagnostic]:
-    """What `cls` finds on `call`, beyond MLIR's verifier."""
-    adaptor = cls._borrow(call)
+def call_diagnostics(adaptor: CustomCallAdaptor, symbols: Symbols) -> list[Diagnostic]:
+    """What `adaptor` finds on its call, beyond MLIR's verifier."""
     try:
         return adaptor._findings(symbols)
     except (UnicodeDecodeError, RuntimeError) as error:
         if not _bindings.is_encoding_error(error):
             raise
         return [adaptor._report("attribute", "a callee's or an attribute's name is not UTF-8")]
-
-
-def with_source(diagnostics: list[Diagnostic], op: ir.Operation) -> list[Diagnostic]:
-    """Adds source lines to diagnostics, if `op` was parsed from text that we still have."""
-    record = record_of(op) if diagnostics else None
-    return quote_source(diagnostics, *record.source) if record and record.source else diagnostics

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import itertools
+import pickle
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from stablehlo_ext import _bindings
-from stablehlo_ext._bindings import ir, stablehlo
-from stablehlo_ext.attributes.layouts import index_vectors
+from stablehlo_ext._bindings import Value, ir, stablehlo
+from stablehlo_ext.attributes.values import index_vectors
 from stablehlo_ext.core import arguments
+from stablehlo_ext.core.cache import context_cache
 from stablehlo_ext.ops.tuples import untuple
-from stablehlo_ext.types.hlo_shapes import Layout, as_layout, as_tiles
+from stablehlo_ext.types.hlo_shapes import Layout, as_permutation, as_tiles
 
 Order: TypeAlias = tuple[int, ...]
 Path: TypeAlias = tuple[int, ...]
@@ -22,6 +24,18 @@ _ALIASES = "operand_output_aliases"
 
 
 def buffer_attributes(
+    context: ir.Context, operands: Sequence[Value], results: Sequence[ir.Type], *options: Any
+) -> Any:
+    """`_checked_attributes`, remembered: checking takes longer than all the rest of a call."""
+    types, cache = (tuple([v.type for v in operands]), tuple(results)), context_cache(context)
+    try:
+        key = types, pickle.dumps(options)  # Hashable, and unlike a tuple it tells 1 from 1.0.
+    except (AttributeError, TypeError, pickle.PicklingError):  # Such as a generator.
+        return _checked_attributes(context, *types, *options)
+    return cache.get(key) or cache.setdefault(key, _checked_attributes(context, *types, *options))
+
+
+def _checked_attributes(
     context: ir.Context,
     operand_types: Sequence[ir.Type],
     result_types: Sequence[ir.Type],
@@ -31,16 +45,13 @@ def buffer_attributes(
     result_tilings: Any,
     aliases: Any,
 ) -> dict[str, ir.Attribute]:
-    """Checks those four arguments of `custom_call`, and gives their attributes."""
     attributes: dict[str, ir.Attribute] = {}
     orders = None
     if operand_layouts is not None or result_layouts is not None:
-        name = "result_layouts" if operand_layouts is None else "operand_layouts"
-        if any(isinstance(type, ir.TupleType) for type in operand_types):
-            raise ValueError(f"{name}: MLIR allows no layouts on a call with a tuple operand")
+        laid_out = untuple(result_types[0]) if len(result_types) == 1 else result_types
         orders = (
             _orders(operand_layouts, operand_types, "operand_layouts"),
-            _orders(result_layouts, _laid_out(result_types), "result_layouts"),
+            _orders(result_layouts, laid_out, "result_layouts"),
         )
         all_operands = orders[0] + [(0,)] * shape_operand_count
         attributes["operand_layouts"] = index_vectors(all_operands, context)
@@ -50,18 +61,10 @@ def buffer_attributes(
     if aliases is not None and (
         pairs := _alias_paths(aliases, operand_types, result_types, orders)
     ):
-        attributes["output_operand_aliases"] = ir.ArrayAttr.get(
-            [
-                stablehlo.OutputOperandAlias.get(list(output), index, path, context)
-                for (index, *path), output in pairs
-            ],
-            context,
-        )
+        alias = stablehlo.OutputOperandAlias.get
+        entries = [alias(list(output), index, path, context) for (index, *path), output in pairs]
+        attributes["output_operand_aliases"] = ir.ArrayAttr.get(entries, context)
     return attributes
-
-
-def _laid_out(result_types: Sequence[ir.Type]) -> Sequence[ir.Type]:
-    return untuple(result_types[0]) if len(result_types) == 1 else result_types
 
 
 def _entries(given: Any, count: int, name: str) -> list[Any]:
@@ -72,21 +75,28 @@ def _entries(given: Any, count: int, name: str) -> list[Any]:
 
 
 def _orders(layouts: Any, types: Sequence[ir.Type], name: str) -> list[Order]:
-    orders = []
-    for i, (entry, type) in enumerate(zip(_entries(layouts, len(types), name), types, strict=True)):
-        if isinstance(type, ir.TupleType):
-            raise ValueError(f"{name}: MLIR allows layouts only on one flat tuple, got {type}")
-        if isinstance(type, ir.ShapedType) and not type.has_rank:
-            raise ValueError(f"{name}[{i}]: the unranked {type} can have no layout")
-        rank = type.rank if isinstance(type, ir.ShapedType) else 0
-        layout = Layout.row_major(rank) if entry is None else as_layout(entry, rank, f"{name}[{i}]")
-        if layout.tiles or layout.element_size_in_bits or layout.memory_space:
+    entries = enumerate(zip(_entries(layouts, len(types), name), types, strict=True))
+    return [_order(entry, type, f"{name}[{i}]") for i, (entry, type) in entries]
+
+
+def _order(layout: Any, type: ir.Type, name: str) -> Order:
+    rank = 0
+    if isinstance(type, (ir.RankedTensorType, ir.MemRefType)):
+        rank = type.rank
+    elif isinstance(type, ir.TupleType):
+        raise ValueError(
+            f"{name}: MLIR allows no layouts on a call with a tuple operand or nested result"
+        )
+    elif isinstance(type, ir.ShapedType):
+        raise ValueError(f"{name}: the unranked {type} can have no layout")
+    if isinstance(layout, Layout):
+        if layout != Layout(layout.minor_to_major):
             raise ValueError(
-                f"{name}[{i}] can hold only an order, got {layout}: pass its minor_to_major, "
+                f"{name} can hold only an order, got {layout}: pass its minor_to_major, "
                 "and a result's tiles in result_tilings"
             )
-        orders.append(layout.minor_to_major)
-    return orders
+        layout = layout.minor_to_major
+    return tuple(range(rank))[::-1] if layout is None else as_permutation(layout, name, rank)
 
 
 def _tilings(tilings: Any, result_types: Sequence[ir.Type], context: ir.Context) -> ir.ArrayAttr:
@@ -134,17 +144,17 @@ def _alias_paths(
                     f"got {list(ours)} and {list(theirs)}"
                 )
         pairs.append((source, output))
-    for side, role in enumerate(("operand", "result")):
-        paths = sorted(pair[side] for pair in pairs)
-        for first, second in itertools.pairwise(paths):
+    for role, paths in zip(("operand", "result"), zip(*pairs, strict=True), strict=False):
+        for first, second in itertools.pairwise(sorted(paths)):
             if second[: len(first)] == first:
-                shown = list(first or [0])
-                raise ValueError(f"{_ALIASES}: {role} {shown} is aliased more than once")
+                raise ValueError(
+                    f"{_ALIASES}: {role} {list(first or [0])} is aliased more than once"
+                )
     return pairs
 
 
 def _path(entry: object) -> Path:
-    if isinstance(entry, Iterable):
+    if hasattr(entry, "__iter__"):
         return arguments.integers(entry, f"a path in {_ALIASES}")
     return (arguments.integer(entry, f"an entry of {_ALIASES}"),)
 

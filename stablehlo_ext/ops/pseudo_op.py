@@ -13,8 +13,8 @@ from stablehlo_ext.attributes.literals import constant_integers
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.diagnostics import Diagnostic, VerificationError
 from stablehlo_ext.core.lifetime import keep_alive
-from stablehlo_ext.core.operations import CUSTOM_CALL, Op, Root, as_operation, find_ops
-from stablehlo_ext.ops.adaptor import CustomCallAdaptor, printable, target_of
+from stablehlo_ext.core.operations import CUSTOM_CALL, Op, Root, as_operation, find_ops, target_of
+from stablehlo_ext.ops.adaptor import CustomCallAdaptor, printable
 from stablehlo_ext.ops.declarations import (
     Callee,
     Constraint,
@@ -26,7 +26,7 @@ from stablehlo_ext.ops.declarations import (
     Rule,
     ValueField,
 )
-from stablehlo_ext.ops.shape_operands import SHAPE_INDICES, shape_operand_indices
+from stablehlo_ext.ops.sizes import SHAPE_INDICES, shape_operand_indices
 from stablehlo_ext.ops.symbols import Symbols, signature_of, symbol_of
 from stablehlo_ext.types.dims import Dims, UnrankedError, dims_of
 
@@ -61,29 +61,27 @@ class PseudoOpAdaptor(CustomCallAdaptor):
     _operand_fields: ClassVar[list[ValueField[Any]]] = []
     _result_fields: ClassVar[list[ValueField[Any]]] = []
     _callee_fields: ClassVar[list[Callee]] = []
-    _arity_constraints: ClassVar[list[Constraint]] = []
     _constraints: ClassVar[list[Constraint]] = []
-    _is_snapshot = False
+    _arity_constraints: ClassVar[list[Constraint]] = []
+    _is_checking = False
     _shape_operands: list[Value] | None = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        cls.allowed_attributes = tuple(
-            arguments.sequence(cls.allowed_attributes, "allowed_attributes")
-        )
+        allowed = arguments.sequence(cls.allowed_attributes, "allowed_attributes")
         members = {name: m for base in reversed(cls.__mro__) for name, m in vars(base).items()}
         # A field that overrides another keeps its position; one that overrides a property does not.
         declared = (m for base in reversed(cls.__mro__) for m in vars(base).values())
         order = dict.fromkeys(m.name for m in declared if isinstance(m, Field))
         fields = [members[name] for name in order if isinstance(members[name], Field)]
-        constraints = [m for m in members.values() if isinstance(m, Constraint)]
-        cls.fields = {field.name: field for field in fields}
+        cls.allowed_attributes, cls.fields = tuple(allowed), {field.name: field for field in fields}
         cls._operand_fields = [f for f in fields if isinstance(f, (Operand, Operands))]
         cls._result_fields = [f for f in fields if isinstance(f, (Result, Results))]
         cls._callee_fields = [f for f in fields if isinstance(f, Callee)]
+        constraints = [m for m in members.values() if isinstance(m, Constraint)]
         cls._arity_constraints = [c for c in constraints if c.rule.label == "arity"]
         cls._constraints = [c for c in constraints if c.rule.label != "arity"]
-        cls.rules = (_ARITY, _ATTRIBUTE, *[f.rule for f in fields], *[c.rule for c in constraints])
+        cls.rules = (_ARITY, _ATTRIBUTE, *[part.rule for part in fields + constraints])
 
     def __init__(self, op: Op | CustomCallAdaptor) -> None:
         super().__init__(op)
@@ -106,46 +104,34 @@ class PseudoOpAdaptor(CustomCallAdaptor):
         return [adaptor for call in calls if (adaptor := cls.match(call)) is not None]
 
     def _read(self, field: Field[Any]) -> Any:
-        if self._is_snapshot:
+        if self._is_checking:  # Sound fields are plain attributes by then.
             raise _UndecidableError
-        if isinstance(field, Callee):
-            callee = self._callee(field, Symbols())
-            if isinstance(callee, Diagnostic):
-                raise VerificationError(diagnostics=[callee])
-            return keep_alive(callee, self._record).opview
-        bound = self._bind()
-        if isinstance(bound, Diagnostic):
-            raise VerificationError(diagnostics=[bound])
+        found = self._callee(field, Symbols()) if isinstance(field, Callee) else self._bind()
+        if isinstance(found, Diagnostic):
+            raise VerificationError(diagnostics=[found])
+        if isinstance(found, ir.Operation):
+            return keep_alive(found, self._record).opview
         if field.is_variadic:
-            return [keep_alive(value, self._record) for value in bound[field.name]]
-        return keep_alive(bound[field.name], self._record)
+            return [keep_alive(value, self._record) for value in found[field.name]]
+        return keep_alive(found[field.name], self._record)
 
     def _bind(self) -> dict[str, Any] | Diagnostic:
         """The values of each field, or why they cannot be told apart."""
-        operands = list(self._op.operands)
+        operands, results = list(self._op.operands), list(self._op.results)
         try:
             indices = shape_operand_indices(self._op)
         except ValueError as error:
             return self._report("attribute", str(error))
         if indices is not None:
-            count = len(operands) - len(self._op.results)
-            if sorted(indices) != list(range(count, len(operands))):
+            if sorted(indices) != list(range(len(operands) - len(results), len(operands))):
                 cause = f"{SHAPE_INDICES} to name the last operands, one for each result"
                 return self._report("attribute", f"expects {cause}, got {indices}")
-            del operands[count:]
-        bound: dict[str, Any] = {}
-        if not _split(operands, self._operand_fields, bound):
-            return self._wrong_count("operand", self._operand_fields, len(operands))
-        if not _split(list(self._op.results), self._result_fields, bound):
-            return self._wrong_count("result", self._result_fields, len(self._op.results))
-        return bound
-
-    def _wrong_count(self, noun: str, fields: list[ValueField[Any]], found: int) -> Diagnostic:
-        groups = sum(field.is_variadic for field in fields)
-        count = str(len(fields)) if not groups else f"{groups}N + {len(fields) - groups}"
-        names = ", ".join(field.name for field in fields)
-        plural = "" if count == "1" else "s"
-        return self._report("arity", f"expects {count} {noun}{plural} ({names}), got {found}")
+            del operands[len(operands) - len(results) :]
+        try:
+            bound = _deal(operands, self._operand_fields, "operand")
+            return bound | _deal(results, self._result_fields, "result")
+        except ValueError as error:
+            return self._report("arity", str(error))
 
     def _callee(self, field: Callee, symbols: Symbols) -> ir.Operation | Diagnostic:
         names, wanted = self.called_computations, len(self._callee_fields)
@@ -167,33 +153,36 @@ class PseudoOpAdaptor(CustomCallAdaptor):
         if isinstance(bound, Diagnostic):
             faults.append((_ARITY if bound.label == "arity" else _ATTRIBUTE, bound))
             return faults + [(rule, None) for rule in self.rules if rule is not _ATTRIBUTE]
+        # Constraints read each field as a plain attribute, and what they cache goes afterwards.
+        state, self.__dict__ = vars(self), vars(self) | bound | {"_is_checking": True}
+        try:
+            return faults + self._rule_faults(symbols)
+        finally:
+            self.__dict__ = state
 
-        # Constraints read a snapshot: its fields are plain attributes, and broken ones are absent.
-        snapshot = self._borrow(self._op)
-        fields = vars(snapshot)
-        fields.update(bound, _is_snapshot=True)
+    def _rule_faults(self, symbols: Symbols) -> list[Fault]:
+        faults: list[Fault] = []
         if SHAPE_INDICES in self._op.attributes:
             if fault := self._shape_operands_fault():
                 faults.append((_ATTRIBUTE, self._report("attribute", fault)))
             else:
-                snapshot._shape_operands = self.result_shapes
-        if self._arity_constraints and (miscounts := snapshot._check(self._arity_constraints)):
+                self._shape_operands = self.result_shapes
+        if miscounts := self._check(self._arity_constraints):
             return faults + miscounts + [(rule, None) for rule in self.rules[2:]]
         for field in self._operand_fields + self._result_fields:
-            values = bound[field.name] if field.is_variadic else (bound[field.name],)
-            for value in values:
+            values = vars(self)[field.name]
+            for value in values if field.is_variadic else [values]:
                 if field.type is not None and not field.type.accepts(value.type):
                     cause = f"expects {field.rule.text}, got {value.type}"
                     faults.append((field.rule, self._report(field.label, cause)))
-                    del fields[field.name]
+                    delattr(self, field.name)
                     break
         for callee_field in self._callee_fields:
-            callee = self._callee(callee_field, symbols)
-            if isinstance(callee, Diagnostic):
+            if isinstance(callee := self._callee(callee_field, symbols), Diagnostic):
                 faults.append((callee_field.rule, callee))
             else:
-                fields[callee_field.name] = callee.opview
-        return faults + snapshot._check(self._constraints)
+                setattr(self, callee_field.name, callee.opview)
+        return faults + self._check(self._constraints)
 
     def _result_dims(self, result: Value) -> Dims | None:
         """For constraints: a result's sizes, from its shape operand if that is a constant."""
@@ -261,21 +250,15 @@ class PseudoOpAdaptor(CustomCallAdaptor):
         try:
             return describe(getattr(self, name))
         except (_UndecidableError, ValueError):
-            return self._describe_attribute(name)
-
-    def _describe_attribute(self, name: str) -> str:
-        attribute = self._attribute(name)
-        return "missing or invalid" if attribute is None else str(attribute)[:200]
+            attribute = self._attribute(name)
+            return "missing or invalid" if attribute is None else str(attribute)[:200]
 
 
 def rule_verdicts(adaptor: PseudoOpAdaptor) -> list[tuple[Rule, list[Diagnostic] | None]]:
     """Each rule with its diagnostics, or with None if another fault kept it from being checked."""
     faults = adaptor._faults(Symbols())
-    verdicts: list[tuple[Rule, list[Diagnostic] | None]] = []
-    for rule in adaptor.rules:
-        found = [diagnostic for broken, diagnostic in faults if broken == rule and diagnostic]
-        verdicts.append((rule, None if not found and (rule, None) in faults else found))
-    return verdicts
+    found = {rule: [d for broken, d in faults if broken == rule and d] for rule in adaptor.rules}
+    return [(r, found[r] or (None if (r, None) in faults else [])) for r in adaptor.rules]
 
 
 def describe(found: object) -> str:
@@ -300,18 +283,18 @@ def required_target(cls: type[PseudoOpAdaptor]) -> str:
     return target
 
 
-def _split(values: list[Value], fields: list[ValueField[Any]], bound: dict[str, Any]) -> bool:
-    """Deals `values` out to `fields`, if their number allows it."""
-    groups = 0
-    for field in fields:
-        groups += field.is_variadic
+def _deal(values: Sequence[Value], fields: list[ValueField[Any]], noun: str) -> dict[str, Any]:
+    """Deals `values` out to `fields`. A ValueError says that their number does not allow it."""
+    groups = [field.is_variadic for field in fields].count(True)
     spare = len(values) - (len(fields) - groups)
     if spare < 0 or (spare % groups if groups else spare):
-        return False
-    remaining = iter(values)
-    for field in fields:
-        if field.is_variadic:
-            bound[field.name] = list(itertools.islice(remaining, spare // groups))
-        else:
-            bound[field.name] = next(remaining)
-    return True
+        count = f"{groups}N + {len(fields) - groups}" if groups else str(len(fields))
+        names = ", ".join(field.name for field in fields)
+        raise ValueError(
+            f"expects {count} {noun}{'s' * (count != '1')} ({names}), got {len(values)}"
+        )
+    rest = iter(values)
+    return {
+        f.name: list(itertools.islice(rest, spare // groups)) if f.is_variadic else next(rest)
+        for f in fields
+    }

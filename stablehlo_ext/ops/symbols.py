@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from stablehlo_ext._bindings import ir, parent_of
+from stablehlo_ext._bindings import ir
+from stablehlo_ext.attributes.literals import named_attribute
 from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops, nearest_module
 
 # The ops that refer to functions, each with the attribute that does.
@@ -14,38 +15,27 @@ CALLERS = {
 
 
 def callee_names(op: ir.Operation) -> list[str]:
-    key, attributes = CALLERS[op.name], op.attributes
-    if key not in attributes:
-        return []
-    found = attributes[key]
+    found = named_attribute(op, CALLERS[op.name])
     references = list(found) if isinstance(found, ir.ArrayAttr) else [found]
     return [item.value for item in references if isinstance(item, ir.FlatSymbolRefAttr)]
 
 
 class Symbols:
-    """Symbol tables, each built once. It is valid for as long as no function is erased."""
+    """Symbol tables, each built once. It is valid until a function is added or erased."""
 
     def __init__(self) -> None:
         self._tables: dict[ir.Operation, ir.SymbolTable] = {}
-        self._found: dict[tuple[ir.Operation, str], ir.Operation | None] = {}
         self._recursive: dict[ir.Operation, bool] = {}
-
-    def add(self, function: ir.Operation) -> None:
-        """Makes `function` known without building its module's table."""
-        if (module := parent_of(function)) is not None:
-            self._found[module, symbol_of(function)] = function
 
     def lookup(self, user: ir.Operation, name: str) -> ir.Operation | None:
         """The symbol `name` in the module nearest to `user`."""
         module = nearest_module(user)
         if module is None:
             return None
-        if (module, name) not in self._found:
-            if module not in self._tables:
-                self._tables[module] = ir.SymbolTable(module)
-            table = self._tables[module]
-            self._found[module, name] = table[name].operation if name in table else None
-        return self._found[module, name]
+        if module not in self._tables:
+            self._tables[module] = ir.SymbolTable(module)
+        table = self._tables[module]
+        return table[name].operation if name in table else None
 
     def fault(self, user: ir.Operation, name: str) -> str | None:
         """Why `user` cannot call `name`. XLA crashes on each of these."""

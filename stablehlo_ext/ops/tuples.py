@@ -32,10 +32,7 @@ def is_empty_tuple(type: Any) -> bool:
 
 
 def leaf_types(type: ir.Type) -> list[ir.Type]:
-    if not isinstance(type, ir.TupleType):
-        return [type]
-    leaves: list[ir.Type] = []
-    pending: list[ir.Type] = [type]
+    leaves, pending = list[ir.Type](), [type]
     while pending:
         current = pending.pop()
         if isinstance(current, ir.TupleType):
@@ -94,11 +91,8 @@ def _flatten(value: Value) -> list[Value]:
     type = value.type
     if not isinstance(type, ir.TupleType):
         return [value]
-    leaves = []
-    for i, element in enumerate(untuple(type)):
-        if leaf_types(element):
-            leaves += _flatten(stablehlo.get_tuple_element(value, i))
-    return leaves
+    filled = [i for i, element in enumerate(untuple(type)) if leaf_types(element)]
+    return [leaf for i in filled for leaf in _flatten(stablehlo.get_tuple_element(value, i))]
 
 
 def tuple_from_results(

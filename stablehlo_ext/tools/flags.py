@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import argparse
-import dataclasses
 import difflib
 import importlib.metadata
 import re
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import ir, passmanager, stablehlo
-from stablehlo_ext.core.files import check_target_version
+from stablehlo_ext.formats.files import check_target_version
+from stablehlo_ext.transforms.expand import expand
+from stablehlo_ext.transforms.specialize import specialize
 
 PROGRAM = "stablehlo-ext-opt"
 
@@ -32,28 +33,69 @@ examples:
 
 exit status: 0 when all is good, 1 on errors, 2 on bad usage"""
 
-_PASS_PREFIXES = (
-    "stablehlo-",
-    "chlo-",
-    "vhlo-",
-    "hlo-",
-    "tosa-",
-    "shape-",
-    "interpreter-",
-    "test-",
-)
+_PASS_PREFIXES = tuple("stablehlo- chlo- vhlo- hlo- tosa- shape- interpreter- test-".split())
 
-
-@dataclasses.dataclass(frozen=True)
-class Step:
-    kind: Literal["pipeline", "specialize", "expand"]
-    argument: str = ""
+# From a module, the flag's value and all flags to the next module.
+Transform: TypeAlias = Callable[[ir.Module, Any, argparse.Namespace], ir.Module]
 
 
 def _count(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,18}", text):
-        raise argparse.ArgumentTypeError(f"expected a number from 0 up, got {text!r}")
+        raise ValueError(f"expected a number from 0 up, got {text!r}")
     return int(text)
+
+
+def _parses(pipeline: str) -> bool:
+    try:
+        return passmanager.PassManager.parse(pipeline) is not None
+    except ValueError:
+        return False
+
+
+def _pipeline(text: str) -> str:
+    if not re.match(r"\s*(builtin\.module|any)\s*\(", text):
+        raise ValueError(f"a pipeline must have the form builtin.module(...), got {text!r}")
+    for name in re.findall(r"([\w.-]+)\s*[,)]", re.sub(r"\{.*\}", "", text, flags=re.DOTALL)):
+        if not _parses(f"any({name})"):
+            raise ValueError(f"these bindings lack the pass '{name}'")
+    passmanager.PassManager.parse(text)
+    return text
+
+
+class Flag(NamedTuple):
+    name: str
+    help: str
+    metavar: str | None = None  # A switch has none.
+    type: Callable[[str], Any] = str
+    step: Transform | None = None
+    needs: str = ""  # Flags of which one must be given too.
+
+
+_FORMS = ("--emit-bytecode", "--target-version", "--summary")
+# fmt: off
+FLAGS = {flag.name: flag for flag in [
+    Flag("--output", "left untouched on any failure", "FILE"),
+    Flag("--version", "print the versions of this tool and its bindings"),
+    Flag("--split-input-file", "treat each part between '// -----' lines on its own"),
+    Flag("--verify-diagnostics", "hold diagnostics to the expected-* comments"),
+    Flag("--allow-unregistered-dialect", "allow ops of unknown dialects"),
+    Flag("--pass-pipeline", "such as 'builtin.module(func.func(cse))'", "PIPELINE", _pipeline),
+    Flag("--specialize", "make it static, for 'f32[2,3], tensor<4xi32>'", "TYPES",
+         step=lambda m, types, f: specialize(m, types, platform_index=f.platform_index)),
+    Flag("--platform-index", "the platform to keep", "N", _count, needs="--specialize"),
+    Flag("--expand", "rewrite top-k into ordinary ops, with shapes left dynamic",
+         step=lambda m, _, f: expand(m, drop_shape_assertions=f.drop_shape_assertions)),
+    Flag("--drop-shape-assertions", "also remove @shape_assertion", needs="--expand"),
+    Flag("--mlir-print-op-generic", "print ops in the generic form"),
+    Flag("--mlir-print-debuginfo", "print locations"),
+    Flag("--mlir-print-local-scope", "print no aliases"),
+    Flag("--mlir-elide-elementsattrs-if-larger", "elide big literals", "N", _count),
+    Flag("--mlir-disable-threading", argparse.SUPPRESS),
+    Flag("--emit-bytecode", "write MLIR bytecode"),
+    Flag("--target-version", "write a portable artifact", "X.Y.Z", check_target_version),
+    Flag("--summary", "list the entry signature, the dialects and the custom calls"),
+]}
+# fmt: on
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -65,119 +107,80 @@ def make_parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-
-    def switch(name: str, help: str, group: argparse._ActionsContainer = parser) -> None:
-        group.add_argument(name, action="store_true", help=help)
-
-    add = parser.add_argument
-    add("input", nargs="?", default="-", metavar="FILE", help="by default, standard input")
-    add("-o", "--output", default="-", metavar="FILE", help="left untouched on any failure")
-    switch("--version", "print the versions of this tool and its bindings")
-    switch("--split-input-file", "treat each part between '// -----' lines on its own")
-    switch("--verify-diagnostics", "hold diagnostics to the expected-* comments")
-    switch("--allow-unregistered-dialect", "allow ops of unknown dialects")
-    add("--pass-pipeline", metavar="PIPELINE", help="such as 'builtin.module(func.func(cse))'")
-    add("--specialize", metavar="TYPES", help="make it static, for 'f32[2,3], tensor<4xi32>'")
-    add("--platform-index", type=_count, metavar="N", help="the platform for --specialize")
-    switch("--expand", "rewrite top-k into ordinary ops, with shapes left dynamic")
-    switch("--drop-shape-assertions", "with --expand, also remove @shape_assertion")
-    switch("--mlir-print-op-generic", "print ops in the generic form")
-    switch("--mlir-print-debuginfo", "print locations")
-    switch("--mlir-print-local-scope", "print no aliases")
-    add("--mlir-elide-elementsattrs-if-larger", type=_count, metavar="N", help="elide big literals")
-    form = parser.add_mutually_exclusive_group()
-    switch("--emit-bytecode", "write MLIR bytecode", form)
-    form.add_argument("--target-version", metavar="X.Y.Z", help="write a portable artifact")
-    switch("--summary", "list the entry signature, the dialects and the custom calls", form)
+    parser.add_argument("input", nargs="?", default="-", metavar="FILE", help="by default, stdin")
+    forms = parser.add_mutually_exclusive_group()
+    for name, flag in FLAGS.items():
+        how: Any = {"metavar": flag.metavar} if flag.metavar else {"action": "store_true"}
+        names = ["-o", name] if name == "--output" else [name]
+        (forms if name in _FORMS else parser).add_argument(*names, help=flag.help, **how)
+    parser.set_defaults(output="-")
     return parser
 
 
 def parse_flags(argv: Sequence[str], context: ir.Context) -> argparse.Namespace:
-    """The flags, with the passes and transforms in order as `steps`. Bad usage exits with 2."""
+    """The flags, and `steps`: each pass and transform with its value. Bad usage exits with 2."""
     parser = make_parser()
-    defaults = {f"--{name.replace('_', '-')}": d for name, d in vars(parser.parse_args([])).items()}
-    del defaults["--input"]
-    known: list[str] = []
-    steps: list[Step] = []
-    only_expected = False
-    words = iter(argv)
-    for word in words:
-        if word == "--":
-            known += [word, *words]
-            break
-        if not word.startswith("-") or word in ("-", "-h"):
-            known.append(word)
-            continue
-        name, equals, value = word.removeprefix("-").removeprefix("-").partition("=")
-        flag = "--output" if name == "o" else f"--{name}"
-        if flag == "--verify-diagnostics" and value in ("all", "only-expected"):
-            only_expected, equals = value == "only-expected", ""
-        if flag == "--help" or defaults.get(flag) is False:
-            if equals and value.lower() in ("false", "0"):
-                known = [earlier for earlier in known if earlier != flag]
-                steps = [step for step in steps if f"--{step.kind}" != flag]
-                continue
-            known.append(
-                flag if not equals or value.lower() in ("true", "1") else f"{flag}={value}"
-            )
-        elif flag in defaults:
-            if not equals and (value := next(words, "\0")) == "\0":
-                parser.error(f"{word} needs a value")
-            known.append(f"{flag}={value}")
-        try:
-            if flag in ("--specialize", "--expand"):
-                steps.append(Step("specialize" if flag == "--specialize" else "expand", value))
-            elif flag == "--pass-pipeline":
-                steps.append(Step("pipeline", _checked_pipeline(value, context)))
-            elif flag not in defaults and flag not in ("--help", "--mlir-disable-threading"):
-                steps.append(Step("pipeline", _pass_pipeline(name, value, context, list(defaults))))
-        except ValueError as error:
-            parser.error(str(error).strip())
-
-    flags = parser.parse_args(known)
-    flags.steps, flags.only_expected = steps, only_expected
-    if flags.platform_index is not None and flags.specialize is None:
-        parser.error("--platform-index needs --specialize")
-    if flags.drop_shape_assertions and not flags.expand:
-        parser.error("--drop-shape-assertions needs --expand")
-    if flags.target_version is not None:
-        try:
-            flags.target_version = check_target_version(flags.target_version)
-        except ValueError as error:
-            parser.error(str(error).replace("target_version", "--target-version"))
+    _bindings.register_passes()
+    try:
+        given, rest = _split_words(argv)
+        with context:
+            typed = [_typed(name, value) for name, value in given]
+    except ValueError as error:
+        parser.error(str(error).strip().replace("target_version", "--target-version"))
+    # argparse sees only our own flags, so that it can report what is left and what conflicts.
+    own = [(name, value) for name, value in given if name in FLAGS]
+    flags = parser.parse_args([f"{n}={v}" if FLAGS[n].metavar else n for n, v in own] + rest)
+    for flag, value in typed:
+        if flag.needs and not {name for name, _ in own} & set(flag.needs.split(" or ")):
+            parser.error(f"{flag.name} needs {flag.needs}")
+        if flag.metavar:
+            setattr(flags, flag.name[2:].replace("-", "_"), value)
+    flags.steps = [(f.step, value) for f, value in typed if f.step or f.type is _pipeline]
+    flags.only_expected = dict(own).get("--verify-diagnostics") == "only-expected"
     return flags
 
 
-def _checked_pipeline(pipeline: str, context: ir.Context) -> str:
-    _bindings.register_passes()
-    if not re.match(r"\s*(builtin\.module|any)\s*\(", pipeline):
-        raise ValueError(f"a pipeline must have the form builtin.module(...), got {pipeline!r}")
-    try:
-        passmanager.PassManager.parse(pipeline, context)
-    except ValueError as error:
-        if missing := re.search(r"'([^']*)' does not refer to a registered pass", str(error)):
-            raise ValueError(f"these bindings lack the pass '{missing[1]}'") from None
-        raise
-    return pipeline
+def _split_words(argv: Sequence[str]) -> tuple[list[tuple[str, str]], list[str]]:
+    """Each flag with its value, read as LLVM's tools spell them, and the other words."""
+    given, rest, words = list[tuple[str, str]](), list[str](), iter(argv)
+    for word in words:
+        name, equals, value = word.removeprefix("-").removeprefix("-").partition("=")
+        name = "--output" if name == "o" else f"--{name}"
+        if word == "--":
+            rest += [word, *words]
+        elif not word.startswith("-") or word == "-" or name in ("--h", "--help"):
+            rest.append("--help" if word == "-help" else word)
+        elif name not in FLAGS or FLAGS[name].metavar:
+            if name in FLAGS and not equals and (value := next(words, "\0")) == "\0":
+                raise ValueError(f"{word} needs a value")
+            given.append((name, value))
+        elif value.lower() in ("false", "0"):
+            given = [earlier for earlier in given if earlier[0] != name]
+        elif value.lower() in ("", "true", "1") or (
+            name == "--verify-diagnostics" and value in ("all", "only-expected")
+        ):
+            given.append((name, value))
+        else:
+            raise ValueError(f"{name} takes true or false, got {value!r}")
+    return given, rest
 
 
-def _pass_pipeline(name: str, options: str, context: ir.Context, flags: list[str]) -> str:
-    """The pipeline for one pass, nested in the op that the pass is restricted to."""
-    if not re.fullmatch(r"[A-Za-z][\w.-]*", name, re.ASCII):
-        raise ValueError(f"unknown flag --{name}")
-    call = f"{name}{{{options}}}" if options else name
+def _typed(name: str, value: str) -> tuple[Flag, Any]:
+    """A flag's row and value. A pass becomes a pipeline, nested where the pass must be."""
+    if name in FLAGS:
+        return FLAGS[name], FLAGS[name].type(value)
+    if not (re.fullmatch(r"--[A-Za-z][\w.-]*", name, re.ASCII) and _parses(f"any({name[2:]})")):
+        if name[2:].startswith(_PASS_PREFIXES):
+            raise ValueError(f"these bindings lack the pass '{name[2:]}', or it is misspelled")
+        close = difflib.get_close_matches(name, FLAGS, 1, 0.75)
+        hint = f"; did you mean {close[0]}?" if close else ""
+        raise ValueError(f"unknown flag {name}, and these bindings have no such pass{hint}")
+    nested = "{}" if _parses(f"builtin.module({name[2:]})") else "func.func({})"
+    call = nested.format(f"{name[2:]}{{{value}}}" if value else name[2:])
     try:
-        return _checked_pipeline(f"builtin.module({call})", context)
+        return FLAGS["--pass-pipeline"], _pipeline(f"builtin.module({call})")
     except ValueError as error:
-        if anchor := re.search(r"restricted to '([\w.]+)'", str(error)):
-            return _checked_pipeline(f"builtin.module({anchor[1]}({call}))", context)
-        if "lack the pass" not in str(error):
-            raise ValueError(f"bad options for --{name}: {error}") from None
-        if name.startswith(_PASS_PREFIXES):
-            raise ValueError(f"--{name}: {error}, or its name is misspelled") from None
-    close = difflib.get_close_matches(f"--{name}", flags, 1, 0.75)
-    hint = f"; did you mean {close[0]}?" if close else ""
-    raise ValueError(f"unknown flag --{name}, and these bindings have no such pass{hint}")
+        raise ValueError(f"bad options for {name}: {error}") from None
 
 
 def version_text() -> str:

@@ -12,7 +12,7 @@ from typing import Any
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.core.context import make_ir_context
 from stablehlo_ext.core.diagnostics import raise_on_errors
-from stablehlo_ext.core.files import parse
+from stablehlo_ext.formats.files import parse
 from stablehlo_ext.ops.adaptor import CustomCallAdaptor
 from stablehlo_ext.tools import display
 from stablehlo_ext.transforms.verify import diagnose

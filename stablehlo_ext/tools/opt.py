@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from stablehlo_ext._bindings import ir, passmanager
-from stablehlo_ext.core import files
 from stablehlo_ext.core.bytecode import to_bytecode
 from stablehlo_ext.core.context import make_ir_context
 from stablehlo_ext.core.diagnostics import (
@@ -21,15 +20,13 @@ from stablehlo_ext.core.diagnostics import (
     has_errors,
     quote_source,
 )
-from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops
-from stablehlo_ext.ops.adaptor import target_of
+from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops, target_of
+from stablehlo_ext.formats import files
+from stablehlo_ext.formats.output import is_terminal, write_output
+from stablehlo_ext.rewrites.normalize import PSEUDO_OPS
 from stablehlo_ext.tools.expected import check_expectations
-from stablehlo_ext.tools.flags import PROGRAM, Step, parse_flags, version_text
-from stablehlo_ext.tools.output import is_terminal, write_output
+from stablehlo_ext.tools.flags import PROGRAM, parse_flags, version_text
 from stablehlo_ext.tools.summary import summarize
-from stablehlo_ext.transforms.expand import expand
-from stablehlo_ext.transforms.normalize import PSEUDO_OPS
-from stablehlo_ext.transforms.specialize import specialize
 from stablehlo_ext.transforms.verify import diagnose_calls
 
 _SEPARATOR = b"// -----\n"
@@ -139,16 +136,20 @@ def _transform(
     chunk: _Chunk, flags: argparse.Namespace, context: ir.Context, found: list[Diagnostic]
 ) -> ir.Module:
     """The module after the steps, which stop as soon as `found` has gained an error."""
-    wants_vhlo = any(step.argument.startswith("builtin.module(vhlo-") for step in flags.steps[:1])
+    wants_vhlo = any(value.startswith("builtin.module(vhlo-") for _, value in flags.steps[:1])
     module, warnings = files.read(
         chunk.data, chunk.name, context, on_disk=chunk.is_whole_file, keep_vhlo=wants_vhlo
     )
     found += warnings
     # Other calls are checked last, so that a pass that reports on them itself comes first.
     found += diagnose_calls(_calls(module, pseudo=True if flags.steps else None))
-    for step in flags.steps:
-        if not has_errors(found):
-            module = _apply(step, module, flags, found)
+    for transform, value in flags.steps:
+        if has_errors(found):
+            break
+        if transform is None:
+            found += _run_pipeline(value, module)
+        else:
+            module = transform(module, value, flags)
     if flags.steps and not has_errors(found):
         found += diagnose_calls(_calls(module, pseudo=False))
     return module
@@ -159,25 +160,16 @@ def _calls(module: ir.Module, *, pseudo: bool | None) -> list[ir.Operation]:
     return [call for call in calls if pseudo in (None, target_of(call) in PSEUDO_OPS)]
 
 
-def _apply(
-    step: Step, module: ir.Module, flags: argparse.Namespace, found: list[Diagnostic]
-) -> ir.Module:
-    if step.kind == "specialize":
-        return specialize(module, step.argument, platform_index=flags.platform_index)
-    if step.kind == "expand":
-        return expand(module, drop_shape_assertions=flags.drop_shape_assertions)
-    with capture(module.context) as reported:
-        passmanager.PassManager.parse(step.argument, module.context).run(module.operation)
-    found += reported
-    if re.search(r"[(,]\s*inline\s*[{,)]", step.argument) and not has_errors(reported):
-        remaining = len(find_ops(module.operation, {"func.call"}))
-        if remaining:
-            cause = "these bindings lack the inliner's hooks for func"
-            print(
-                f"{PROGRAM}: warning: calls remain after --inline ({remaining}): {cause}",
-                file=sys.stderr,
-            )
-    return module
+def _run_pipeline(pipeline: str, module: ir.Module) -> list[Diagnostic]:
+    with capture(module.context) as found:
+        passmanager.PassManager.parse(pipeline, module.context).run(module.operation)
+    is_inlined = re.search(r"[(,]\s*inline\s*[{,)]", pipeline) and not has_errors(found)
+    if is_inlined and (calls := len(find_ops(module.operation, {"func.call"}))):
+        cause = "these bindings lack the inliner's hooks for func"
+        print(
+            f"{PROGRAM}: warning: calls remain after --inline ({calls}): {cause}", file=sys.stderr
+        )
+    return found
 
 
 def _as_diagnostics(error: ValueError, chunk: _Chunk, context: ir.Context) -> list[Diagnostic]:

@@ -5,12 +5,18 @@ from __future__ import annotations
 import collections
 
 from stablehlo_ext._bindings import ir
-from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops
-from stablehlo_ext.ops.adaptor import printable, target_of
+from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops, target_of
+from stablehlo_ext.ops.adaptor import printable
 from stablehlo_ext.ops.symbols import signature_of, symbol_of
-from stablehlo_ext.transforms import entry
-from stablehlo_ext.transforms.expand import EXPANDED_TARGETS, SHAPE_ASSERTION
-from stablehlo_ext.transforms.specialize import REMOVED_TARGETS
+from stablehlo_ext.rewrites import entry, sharding
+from stablehlo_ext.rewrites.normalize import DROP_ASSERTIONS, FOR_THE_REFINER
+from stablehlo_ext.rewrites.top_k import TOP_K
+
+_REMOVERS = {
+    "--specialize": {**FOR_THE_REFINER, **sharding.HINTS, **TOP_K},
+    "--expand": TOP_K,
+    "--drop-shape-assertions": DROP_ASSERTIONS,
+}
 
 
 def summarize(module: ir.Module) -> str:
@@ -44,10 +50,5 @@ def _entry_lines(module: ir.Module) -> list[str]:
 
 
 def _remedy(target: str) -> str:
-    if target in EXPANDED_TARGETS:
-        return "removed by --specialize or --expand"
-    if target == SHAPE_ASSERTION:
-        return "removed by --specialize or --drop-shape-assertions"
-    if target in REMOVED_TARGETS:
-        return "removed by --specialize"
-    return "stays: the runtime must provide it"
+    flags = " or ".join(flag for flag, rules in _REMOVERS.items() if f"@{target}" in rules)
+    return f"removed by {flags}" if flags else "stays: the runtime must provide it"

@@ -7,33 +7,19 @@ from typing import Any
 
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import ir
-from stablehlo_ext.core import arguments
-from stablehlo_ext.core.context import entered, require_dialect
-from stablehlo_ext.core.diagnostics import mlir_diagnostics, raise_on_errors
-from stablehlo_ext.core.files import copy_module
-from stablehlo_ext.core.operations import CUSTOM_CALL, blocks, find_ops, terminator
-from stablehlo_ext.dynamic.draft import constant_size
-from stablehlo_ext.ops.adaptor import target_of, with_source
+from stablehlo_ext.core.diagnostics import error_at, raise_on_errors, with_source
+from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops, key_of, target_of
+from stablehlo_ext.engines.refiner import refine
+from stablehlo_ext.ops.pseudo_op import describe
 from stablehlo_ext.ops.symbols import Symbols, set_symbol, symbol_of
-from stablehlo_ext.transforms import entry, sharding
-from stablehlo_ext.transforms.expand import (
-    EXPANDED_TARGETS,
-    TOP_K_OPS,
-    expand_top_k,
-)
-from stablehlo_ext.transforms.normalize import (
-    PSEUDO_OPS,
-    REFINED_TARGETS,
-    normalize_call,
-    normalize_composite,
-    strip_bounds,
-)
-from stablehlo_ext.transforms.refine import PLAIN, refine, refuse_leftovers
-from stablehlo_ext.transforms.rewriting import remove_attributes, replace, run_passes
-from stablehlo_ext.transforms.verify import diagnose_calls, verify
+from stablehlo_ext.rewrites import entry, sharding
+from stablehlo_ext.rewrites.driver import remove_attributes, rewrite, run_passes
+from stablehlo_ext.rewrites.normalize import FOR_THE_REFINER, PSEUDO_OPS, strip_bounds, taken_branch
+from stablehlo_ext.rewrites.top_k import TOP_K
+from stablehlo_ext.transforms.arg_types import static_types
+from stablehlo_ext.transforms.verify import checked, diagnose_calls, working_copy
 
-_NOTABLE = {*TOP_K_OPS, "stablehlo.case"}
-REMOVED_TARGETS = REFINED_TARGETS | EXPANDED_TARGETS | sharding.HINT_TARGETS
+_PLAIN = ("stablehlo.", "func.", "builtin.module")
 
 
 def specialize(
@@ -45,90 +31,79 @@ def specialize(
     The platform index and effect tokens take no entry, and leave the signature. Custom calls to
     real kernels stay. What cannot be done is a ValueError.
     """
-    require_dialect(arguments.instance(module, ir.Module, "module").context)
     _bindings.require_xla()
-    verify(module)
-    with entered(module.context):
-        main = entry.entry_function(module)
-        types = entry.static_types(main, arg_types)
-        entry.check_platform_index(module, platform_index)
-        prepared = _prepare(module, types, platform_index)
-        static = _finish(refine(prepared))
-        if symbol_of(main) != "main":
-            set_symbol(entry.entry_function(static), symbol_of(main))
-    return static
+    with working_copy(module) as copy:
+        types = static_types(entry.entry_function(copy), arg_types)
+        name = _make_main(copy, platform_index)
+        rewrite(copy, {**FOR_THE_REFINER, **sharding.HINTS, **sharding.MANUAL})
+        _set_argument_types(copy, types)
+        static, stuck = refine(copy)
+        _refuse(stuck, "its shape does not follow from the argument types")
+        _leave_only_stablehlo(static)
+        set_symbol(entry.entry_function(static), name)
+    return checked(static)
 
 
-def _prepare(module: ir.Module, types: Sequence[ir.Type], platform_index: int | None) -> ir.Module:
-    copy = copy_module(module)
-    main = entry.entry_function(copy)
+def _make_main(module: ir.Module, platform_index: int | None) -> str:
+    """Makes the entry function the only public one, and `main`, and returns its old name."""
+    entry.check_platform_index(module, platform_index)
+    main = entry.entry_function(module)
+    name = symbol_of(main)
     if Symbols().is_recursive(main):
-        raise ValueError(f"cannot specialize @{symbol_of(main)}: it makes a recursive call")
+        raise ValueError(f"cannot specialize @{name}: it makes a recursive call")
     set_symbol(main, "main")  # The refiner starts nowhere else.
-    for function in entry.functions_of(copy):
+    for function in entry.functions_of(module):
         # JAX leaves reducers public, which would keep them after their last use.
         visibility = "public" if function == main else "private"
         function.attributes["sym_visibility"] = ir.StringAttr.get(visibility)
     entry.bind_implicit_arguments(main, platform_index)
+    return name
 
-    ops = find_ops(copy.operation)
+
+def _set_argument_types(module: ir.Module, types: Sequence[ir.Type]) -> None:
+    ops = find_ops(module.operation)
     strip_bounds(ops)
-    names = [op.name for op in ops]
-    has_shape_ops = any(name.startswith(("shape.", "tensor.", "arith.")) for name in set(names))
-    for op, name in zip(ops, names, strict=True):
-        if name == "stablehlo.composite":
-            normalize_composite(op)
-        elif name == CUSTOM_CALL and target_of(op) in REFINED_TARGETS:
-            normalize_call(op)
-        elif name == CUSTOM_CALL or not name.startswith(PLAIN):
-            sharding.drop_hint(op)
-
     passes = ["symbol-dce"]
-    if has_shape_ops:
+    if any(op.name.startswith(("shape.", "tensor.", "arith.")) for op in ops):
         passes.append("func.func(shape-legalize-to-stablehlo)")
-    if types != entry.data_types(main):
+    if types != entry.data_types(entry.entry_function(module)):
         # The braces keep a type's own commas from splitting the option's list.
         listed = ",".join(f"{{{type}}}" for type in types)
         passes.append(f"stablehlo-refine-arguments{{types={listed}}}")
-    run_passes(copy, ",".join(passes))
-    return copy
+    run_passes(module, ",".join(passes))
 
 
-def _finish(module: ir.Module) -> ir.Module:
+def _leave_only_stablehlo(module: ir.Module) -> None:
     remove_attributes(module.operation, ["jax.uses_shape_polymorphism"])
-    notable = _notable_ops(module)
-    if cases := [op for op in notable if op.name == "stablehlo.case"]:
-        for case in cases:
-            _fold_constant_case(case)
-        notable = _notable_ops(module)
-    calls = [op for op in notable if op.name == CUSTOM_CALL and target_of(op) in PSEUDO_OPS]
-    raise_on_errors(with_source(diagnose_calls(calls), module.operation))
-    may_have_leftovers = any(
-        target_of(op) in PSEUDO_OPS if op.name == CUSTOM_CALL else not op.name.startswith(PLAIN)
-        for op in notable
-        if op.name != "chlo.top_k"
-    )
-    expand_top_k(module, [op for op in notable if op.name in TOP_K_OPS])
+    rewrite(module, {"stablehlo.case": taken_branch})
+    _check_pseudo_ops(find_ops(module.operation, {CUSTOM_CALL}))
+    rewrite(module, TOP_K)
     run_passes(module, "symbol-dce")
-    if may_have_leftovers:
+    if _leftovers(module):
         run_passes(module, "func.func(chlo-legalize-to-stablehlo)")
-        refuse_leftovers(_notable_ops(module))
-    raise_on_errors(mlir_diagnostics(module.operation))
-    return module
+        _refuse(_leftovers(module), "it has no form in StableHLO")
 
 
-def _notable_ops(module: ir.Module) -> list[ir.Operation]:
+def _is_pseudo_op(op: ir.Operation) -> bool:
+    return op.name == CUSTOM_CALL and target_of(op) in PSEUDO_OPS
+
+
+def _leftovers(module: ir.Module) -> list[ir.Operation]:
     ops = find_ops(module.operation)
-    return [op for op in ops if (name := op.name) in _NOTABLE or not name.startswith(PLAIN)]
+    return [op for op in ops if not op.name.startswith(_PLAIN) or _is_pseudo_op(op)]
 
 
-def _fold_constant_case(case: ir.Operation) -> None:
-    """Keeps only the branch that is taken: the others may call another platform's kernels."""
-    index = constant_size(case.operands[0])
-    if index is not None:
-        branches = blocks(case)
-        taken = branches[index if 0 <= index < len(branches) else -1]
-        last = terminator(taken)
-        for op in list(taken.operations)[:-1]:
-            op.move_before(case)
-        replace(case, list(last.operands))
+def _check_pseudo_ops(ops: Sequence[ir.Operation]) -> None:
+    """With their sizes known, they may break rules that held before."""
+    for op in filter(_is_pseudo_op, ops):
+        raise_on_errors(with_source(diagnose_calls([op]), op))
+
+
+def _refuse(ops: Sequence[ir.Operation], cause: str) -> None:
+    for op in ops:
+        _check_pseudo_ops([op])
+        if _is_pseudo_op(op):
+            cause = "its sizes do not follow from the argument types"
+        signature = f"{describe(list(op.operands))} -> {describe(list(op.results))}"
+        name = key_of(op).lstrip("@")
+        raise error_at(op, "specialize", f"cannot specialize {name} {signature}: {cause}")

@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.core import arguments
-from stablehlo_ext.core.diagnostics import Diagnostic, mlir_diagnostics, raise_on_errors
-from stablehlo_ext.core.operations import CUSTOM_CALL, Root, as_operation, find_ops
+from stablehlo_ext.core.context import entered, require_dialect
+from stablehlo_ext.core.diagnostics import (
+    Diagnostic,
+    mlir_diagnostics,
+    raise_on_errors,
+    with_source,
+)
+from stablehlo_ext.core.operations import (
+    CUSTOM_CALL,
+    Root,
+    as_operation,
+    copy_module,
+    find_ops,
+    target_of,
+)
 from stablehlo_ext.dynamic import DYNAMIC_OPS
-from stablehlo_ext.ops.adaptor import CustomCallAdaptor, call_diagnostics, target_of, with_source
+from stablehlo_ext.ops.adaptor import CustomCallAdaptor, call_diagnostics
 from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor, required_target
 from stablehlo_ext.ops.symbols import Symbols
 
@@ -32,6 +46,21 @@ def verify(root: Root, *, adaptors: Iterable[type[PseudoOpAdaptor]] = DYNAMIC_OP
     raise_on_errors(diagnose(root, adaptors=adaptors))
 
 
+@contextlib.contextmanager
+def working_copy(module: ir.Module) -> Iterator[ir.Module]:
+    """How a transform starts: with a copy of its verified input, and that context entered."""
+    require_dialect(arguments.instance(module, ir.Module, "module").context)
+    verify(module)
+    with entered(module.context):
+        yield copy_module(module)
+
+
+def checked(module: ir.Module) -> ir.Module:
+    """How a transform ends."""
+    raise_on_errors(mlir_diagnostics(module.operation))
+    return module
+
+
 def diagnose_calls(
     calls: Iterable[ir.Operation], adaptors: Iterable[type[PseudoOpAdaptor]] = DYNAMIC_OPS
 ) -> list[Diagnostic]:
@@ -41,8 +70,5 @@ def diagnose_calls(
             raise arguments.wrong_type(f"adaptors[{i}]", "a subclass of PseudoOpAdaptor", cls)
         by_target.setdefault(required_target(cls), []).append(cls)
     symbols, plain = Symbols(), [CustomCallAdaptor]
-    found: list[Diagnostic] = []
-    for call in calls:
-        for adaptor in by_target.get(target_of(call), plain):
-            found += call_diagnostics(adaptor, call, symbols)
-    return found
+    adapted = (cls(call) for call in calls for cls in by_target.get(target_of(call), plain))
+    return [found for adaptor in adapted for found in call_diagnostics(adaptor, symbols)]

@@ -67,7 +67,10 @@ def as_types(avals: Any, context: ir.Context, name: str) -> list[ir.Type]:
     if hasattr(avals, "dtype"):  # Iterating over one array would take its rows for avals.
         raise arguments.wrong_type(name, "a sequence of types or avals", avals)
     items = arguments.sequence(avals, name)
-    return [as_type(aval, context, f"{name}[{i}]") for i, aval in enumerate(items)]
+    for i, item in enumerate(items):
+        if not (isinstance(item, ir.Type) and item.context is context):
+            items[i] = as_type(item, context, f"{name}[{i}]")
+    return items
 
 
 def _is_jax_token(aval: object) -> bool:

@@ -59,9 +59,10 @@ def bounds_of(encoding: ir.Attribute | None) -> list[int] | None:
     """The entries of a `#stablehlo.bounds` encoding."""
     if encoding is None or not _bindings.HAS_STABLEHLO:
         return None
-    if not str(encoding).startswith("#stablehlo.bounds<"):
+    try:
+        return list(stablehlo.TypeExtensions(encoding).bounds)
+    except ValueError:
         return None
-    return list(stablehlo.TypeExtensions(encoding).bounds)
 
 
 def dims_of(type: ir.Type | None) -> Dims | None:
@@ -71,8 +72,7 @@ def dims_of(type: ir.Type | None) -> Dims | None:
     sizes = type.shape
     if DYNAMIC not in sizes:
         return tuple(sizes)
-    encoding = type.encoding
-    bounds = None if encoding is None else bounds_of(encoding)
+    bounds = bounds_of(type.encoding)
     if bounds is None or len(bounds) != len(sizes):
         return tuple([None if size == DYNAMIC else size for size in sizes])
     return tuple(
@@ -162,3 +162,9 @@ def compatible(*shapes: Sequence[Dim] | None) -> bool:
     if len(shapes) == 2 and shapes[0] == shapes[1]:
         return True
     return common_shape(shapes) is not None or all(dims is None for dims in shapes)
+
+
+def with_element(value: Value, element: ir.Type) -> ir.Type:
+    if isinstance(value.type, ir.UnrankedTensorType):
+        return ir.UnrankedTensorType.get(element)
+    return tensor_type(shape(value), element)

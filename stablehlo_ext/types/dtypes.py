@@ -9,7 +9,6 @@ import numpy as np
 
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.core import arguments
-from stablehlo_ext.core.cache import context_cache
 from stablehlo_ext.core.context import require_context, resolve_context
 
 
@@ -83,14 +82,10 @@ def as_element_type(dtype: Any, context: ir.Context, name: str = "dtype") -> ir.
         require_context(dtype, context, name)
         return dtype
     row = element_info(dtype, name)
-    cache = context_cache(context)
-    element: ir.Type | None = cache.get(row.mlir)
-    if element is None:
-        try:
-            element = cache[row.mlir] = ir.Type.parse(row.mlir, context)
-        except ir.MLIRError:
-            raise TypeError(f"{name}: this version of MLIR has no type for {row.dtype}") from None
-    return element
+    try:
+        return ir.Type.parse(row.mlir, context)
+    except ir.MLIRError:
+        raise TypeError(f"{name}: this version of MLIR has no type for {row.dtype}") from None
 
 
 def dtype_to_ir_type(dtype: Any) -> ir.Type:

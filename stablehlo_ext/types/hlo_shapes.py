@@ -31,12 +31,14 @@ def as_tiles(tiles: object, name: str) -> tuple[tuple[int, ...], ...]:
     return checked
 
 
-def as_permutation(order: object, name: str) -> tuple[int, ...]:
+def as_permutation(order: object, name: str, rank: int | None = None) -> tuple[int, ...]:
     checked = arguments.integers(order, name)
     if sorted(checked) != list(range(len(checked))):
         raise ValueError(
             f"{name} must be a permutation of 0..{len(checked) - 1}, got {list(checked)}"
         )
+    if rank is not None and len(checked) != rank:
+        raise ValueError(f"{name} must have rank {rank}, got {list(checked)}")
     return checked
 
 
@@ -128,11 +130,8 @@ class ArrayShape:
 
 
 def as_layout(layout: object, rank: int, name: str) -> Layout:
-    if not isinstance(layout, Layout):
-        layout = Layout(as_permutation(layout, name))
-    if len(layout.minor_to_major) != rank:
-        raise ValueError(f"{name} must have rank {rank}, got {list(layout.minor_to_major)}")
-    return layout
+    order = as_permutation(getattr(layout, "minor_to_major", layout), name, rank)
+    return layout if isinstance(layout, Layout) else Layout(order)
 
 
 @dataclasses.dataclass(frozen=True, init=False)

@@ -74,7 +74,7 @@ def use_everything():
 
     module = build([F32], body)
     [top_k] = sx.DynamicTopKOpAdaptor.find(module)
-    assert top_k.k.type == top_k.k.type
+    assert str(top_k.k.type) == "tensor<i32>"
     sx.verify(module)
     return module
 
@@ -142,8 +142,6 @@ def test_jax_still_lowers_after_we_made_a_context():
     printed = run_python("""
         sx.make_ir_context()
         import jax
-        mesh = jax.sharding.Mesh(jax.devices("cpu")[:1], ["i"])
-        sharding = jax.NamedSharding(mesh, jax.P("i"))
-        print(jax.jit(lambda x: x + 1, in_shardings=sharding)(np.arange(2)))
+        print(jax.numpy.linalg.cholesky(np.float32([[[4]]])))
     """)
-    assert printed == "[1 2]"
+    assert printed == "[[[2.]]]"

@@ -11,8 +11,8 @@ from support import EXPORT, op_names
 
 import stablehlo_ext as sx
 from stablehlo_ext.core.bytecode import to_bytecode
-from stablehlo_ext.core.forms import sniff
-from stablehlo_ext.core.nesting import MAX_NESTING, nesting_depth
+from stablehlo_ext.formats.forms import sniff
+from stablehlo_ext.formats.nesting import MAX_NESTING, nesting_depth
 
 TEXT = """// é
 func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {

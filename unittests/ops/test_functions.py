@@ -46,6 +46,17 @@ def test_a_failed_body_leaves_nothing_and_its_values_stay_usable(m):
     assert sx.function("f", [])(lambda: None).sym_name.value == "f"
 
 
+def test_a_name_is_checked_against_the_module_as_it_is_now(m):
+    renamed = sx.function("a", [])(lambda: None)
+    renamed.attributes["sym_name"] = sx.ir.StringAttr.get("b")
+    sx.func.FuncOp("c", ([], []), visibility="private", ip=sx.ir.InsertionPoint(renamed))
+    for name in "bc":
+        with pytest.raises(ValueError, match=f"already has a symbol @{name}"):
+            sx.function(name, [])(lambda: None)
+    sx.function("a", [])(lambda: None)
+    assert m.operation.verify()
+
+
 def test_mistakes(m):
     sx.function("f", [])(lambda: None)
     with pytest.raises(ValueError, match="already has a symbol @f"):

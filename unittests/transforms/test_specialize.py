@@ -9,7 +9,7 @@ from support import EXPORT, T, build, constant, op_names
 
 import stablehlo_ext as sx
 from stablehlo_ext.core.operations import find_ops
-from stablehlo_ext.transforms.normalize import WRAPPED_OPS
+from stablehlo_ext.rewrites.normalize import WRAPPED_OPS
 
 
 def example(name, **dims):

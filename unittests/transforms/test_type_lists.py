@@ -2,7 +2,7 @@ import hypothesis
 import hypothesis.strategies as st
 
 import stablehlo_ext as sx
-from stablehlo_ext.transforms import entry
+from stablehlo_ext.transforms import arg_types
 
 TYPES = [
     "f32[2,3]",
@@ -17,7 +17,7 @@ MODULE = sx.parse("func.func @main(%x: tensor<?x?xf32>) { return }")
 
 @hypothesis.given(st.lists(st.sampled_from(TYPES), max_size=4), st.sampled_from([",", " , "]))
 def test_a_list_splits_into_its_entries(types, comma):
-    assert entry.split_types(comma.join(types)) == types
+    assert arg_types.split_types(comma.join(types)) == types
 
 
 PIECES = st.sampled_from([*TYPES, *'f32[ tensor< ! 2 x ? , ] > ( ) { } : <= /* " -1'.split()])
@@ -26,7 +26,7 @@ PIECES = st.sampled_from([*TYPES, *'f32[ tensor< ! 2 x ? , ] > ( ) { } : <= /* "
 @hypothesis.given(st.lists(PIECES | st.text(max_size=2), max_size=6).map("".join))
 def test_any_text_gives_types_or_a_value_error(text):
     try:
-        [type] = entry.static_types(MODULE.body.operations[0].operation, text)
+        [type] = arg_types.static_types(MODULE.body.operations[0].operation, text)
     except ValueError:
         return
     assert (type.rank, type.has_static_shape) == (2, True)

@@ -6,10 +6,13 @@ import atexit
 import contextlib
 import os
 import pickle
+import signal
+import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Callable
-from typing import IO, Any, TypeVar
+from typing import IO, Any, TypeVar, cast
 
 from stablehlo_ext import _bindings
 
@@ -29,16 +32,12 @@ class CrashError(ValueError):
 
 class _Child:
     def __init__(self) -> None:
-        # Imported here, because they take longer than all of this package.
-        import subprocess
-        import tempfile
-
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         theirs, self._lifeline = os.pipe()
         lifeline = theirs if sys.platform == "linux" else _NO_LIFELINE
         command = [sys.executable, "-c", _START.format(module=__name__), str(lifeline)]
         try:
-            self._process = subprocess.Popen(
+            self.process = subprocess.Popen(
                 command + [os.path.abspath(path) for path in sys.path if isinstance(path, str)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -49,11 +48,8 @@ class _Child:
             )
         finally:
             os.close(theirs)
-        self._requests: Any = self._process.stdin
-        self._replies: Any = self._process.stdout
-
-    def is_alive(self) -> bool:
-        return self._process.poll() is None
+        self._requests: Any = self.process.stdin
+        self._replies: Any = self.process.stdout
 
     def exchange(self, request: bytes, what: str) -> tuple[bool, Any]:
         self._log.seek(0)
@@ -67,20 +63,13 @@ class _Child:
         return reply
 
     def _cause_of_death(self) -> str:
-        import signal
-
-        status = self._process.wait()
+        status = self.process.wait()
         cause = f"exit status {status}"
         if status < 0:
             cause = f"{signal.Signals(-status).name}, {signal.strsignal(-status)}"
         self._log.seek(0)
         output = self._log.read()[-2000:].decode(errors="replace").strip()
         return f"{cause}: {output}" if output else cause
-
-    def stop(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        self.close_files()
 
     def close_files(self) -> None:
         os.close(self._lifeline)
@@ -100,7 +89,7 @@ def run_isolated(what: str, function: Callable[..., T], *args: object) -> T:
     global _child
     request = pickle.dumps((function, args))
     with _lock:
-        if _child is not None and not _child.is_alive():
+        if _child is not None and _child.process.poll() is not None:
             _stop()
         if _child is None:
             _child = _Child()
@@ -112,8 +101,7 @@ def run_isolated(what: str, function: Callable[..., T], *args: object) -> T:
             raise
     if not succeeded:
         raise outcome
-    result: T = outcome
-    return result
+    return cast(T, outcome)
 
 
 @atexit.register
@@ -121,7 +109,9 @@ def _stop() -> None:
     global _child
     child, _child = _child, None
     if child is not None:
-        child.stop()
+        child.process.kill()
+        child.process.wait()
+        child.close_files()
 
 
 def _forget_after_fork() -> None:
@@ -161,7 +151,6 @@ def _end_with_parent(lifeline: int) -> None:
     """Has Linux end this process when the pipe closes, even in C++ that holds the GIL."""
     import fcntl
     import resource
-    import signal
 
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Crashes are expected; core files are not.
     signal.signal(signal.SIGIO, signal.SIG_DFL)

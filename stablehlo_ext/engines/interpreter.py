@@ -1,72 +1,44 @@
-"""The two engines that run a static module, with a way around each one's known faults.
-
-Both change the module that they are given.
-"""
+"""StableHLO's reference interpreter, with a way around each of its known faults."""
 
 from __future__ import annotations
 
 import contextlib
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from stablehlo_ext import _bindings
-from stablehlo_ext._bindings import ir, stablehlo
-from stablehlo_ext.attributes.literals import dense, to_numpy
+import numpy as np
+from numpy.typing import NDArray
+
+from stablehlo_ext._bindings import Value, ir, stablehlo
+from stablehlo_ext.attributes.literals import dense, named_attribute, to_numpy
 from stablehlo_ext.core.bytecode import to_bytecode
 from stablehlo_ext.core.context import entered, make_ir_context
 from stablehlo_ext.core.diagnostics import capture
-from stablehlo_ext.core.operations import CUSTOM_CALL, blocks, find_ops
-from stablehlo_ext.ops.adaptor import target_of
-from stablehlo_ext.ops.symbols import symbol_of
-from stablehlo_ext.transforms.entry import functions_of
-from stablehlo_ext.transforms.isolation import run_isolated
-from stablehlo_ext.transforms.rewriting import (
-    before,
-    cast,
-    compare_in_total_order,
-    replace,
-    retype,
-    run_passes,
-    with_element,
-)
-from stablehlo_ext.types.dims import element_type
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+from stablehlo_ext.core.operations import CUSTOM_CALL, blocks, find_ops, key_of, terminator
+from stablehlo_ext.dynamic.sorting import compare_in_total_order
+from stablehlo_ext.engines.isolation import run_isolated
+from stablehlo_ext.ops.sizes import cast
+from stablehlo_ext.rewrites.driver import Rewrites, retype, rewrite, run_passes
+from stablehlo_ext.rewrites.entry import entry_function, set_returned
+from stablehlo_ext.types.dims import element_type, with_element
+from stablehlo_ext.types.dtypes import ir_type_to_dtype
 
 _TRY_XLA = 'try engine="xla"'
 _NOT_INTERPRETED = {CUSTOM_CALL, "stablehlo.rng", "stablehlo.rng_bit_generator"}
 
 
-def run_on_xla(module: ir.Module, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-    for function in functions_of(module):
-        if not blocks(function):  # XLA would crash.
-            raise ValueError(f"@{symbol_of(function)} is only declared, and has no body to run")
-    for op in find_ops(module.operation, {"stablehlo.rng_bit_generator"}):
-        # XLA gives unsigned bits, whatever type was declared.
-        bits = op.results[1]
-        element: Any = element_type(bits)
-        unsigned = with_element(bits, ir.IntegerType.get_unsigned(element.width))
-        retype(bits, unsigned, "stablehlo.bitcast_convert")
-    try:
-        return _bindings.run_on_xla(to_bytecode(module.operation), inputs)
-    except RuntimeError as error:
-        raise ValueError(f"XLA cannot run the module: {error}") from None
-
-
 def interpret(module: ir.Module, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+    """Runs a static module, and changes it."""
     for op in find_ops(module.operation, _NOT_INTERPRETED):
-        name = f"{op.name} @{target_of(op)}" if op.name == CUSTOM_CALL else op.name
+        name = f"{op.name} {key_of(op)}" if op.name == CUSTOM_CALL else op.name
         raise ValueError(f"the interpreter cannot run {name}; {_TRY_XLA}")
     run_passes(module, "func.func(stablehlo-legalize-deprecated-ops{fail-on-unused=false})")
-    for op in find_ops(module.operation, _WORKAROUNDS):
-        with before(op):
-            _WORKAROUNDS[op.name](op)
+    rewrite(module, _WORKAROUNDS)
+    complex_dtypes = _return_complex_in_parts(entry_function(module))
+    bytecode = to_bytecode(module.operation)
     try:
-        return run_isolated(
-            "the interpreter", _run_interpreter, to_bytecode(module.operation), inputs
-        )
+        parts = iter(run_isolated("the interpreter", _run_interpreter, bytecode, inputs))
     except ValueError as error:
         cause = str(error)
         if "unsupported" in cause.lower() and (culprit := re.search(r"stablehlo\.\w+", cause)):
@@ -74,13 +46,31 @@ def interpret(module: ir.Module, inputs: Sequence[NDArray[Any]]) -> list[NDArray
         if "SIGFPE" in cause:
             cause += ": an integer stablehlo.divide or stablehlo.remainder by zero"
         raise type(error)(f"{cause}; {_TRY_XLA}") from None
+    return [
+        next(parts)
+        if dtype is None
+        else np.stack([next(parts), next(parts)], -1).view(dtype)[..., 0]
+        for dtype in complex_dtypes
+    ]
 
 
-def _honour_total_order(compare: ir.Operation) -> None:
-    attributes = compare.attributes
-    if "compare_type" in attributes and "TOTALORDER" in str(attributes["compare_type"]):
-        lhs, rhs = compare.operands
-        replace(compare, [compare_in_total_order(lhs, rhs, attributes["comparison_direction"])])
+def _return_complex_in_parts(main: ir.Operation) -> list[np.dtype[Any] | None]:
+    """The bindings crash when they return a complex literal. Gives each complex result's dtype."""
+    last, returned, dtypes = terminator(blocks(main)[-1]), list[Value](), []
+    with last.location, ir.InsertionPoint(last):
+        for value in last.operands:
+            is_complex = isinstance(element := element_type(value), ir.ComplexType)
+            returned += [stablehlo.real(value), stablehlo.imag(value)] if is_complex else [value]
+            dtypes.append(ir_type_to_dtype(element) if is_complex else None)
+    set_returned(main, returned)
+    return dtypes
+
+
+def _honour_total_order(compare: ir.Operation) -> list[Value] | None:
+    if "TOTALORDER" not in str(named_attribute(compare, "compare_type")):
+        return None
+    lhs, rhs = compare.operands
+    return [compare_in_total_order(lhs, rhs, compare.attributes["comparison_direction"])]
 
 
 def _copy_inputs(scatter: ir.Operation) -> None:
@@ -98,7 +88,7 @@ def _accumulate_in_f32(product: ir.Operation) -> None:
         retype(product.result, with_element(product.result, ir.F32Type.get()))
 
 
-_WORKAROUNDS = {
+_WORKAROUNDS: Rewrites = {
     "stablehlo.compare": _honour_total_order,
     "stablehlo.convolution": _accumulate_in_f32,
     "stablehlo.dot_general": _accumulate_in_f32,

@@ -18,10 +18,10 @@ from stablehlo_ext.core.diagnostics import (
     quote_source,
     raise_on_errors,
 )
-from stablehlo_ext.core.forms import Content, sniff
 from stablehlo_ext.core.lifetime import remember
-from stablehlo_ext.core.nesting import MAX_NESTING, nesting_depth
-from stablehlo_ext.core.operations import blocks, find_ops
+from stablehlo_ext.core.operations import blocks, copy_module, find_ops
+from stablehlo_ext.formats.forms import Content, sniff
+from stablehlo_ext.formats.nesting import MAX_NESTING, nesting_depth
 
 _MAX_KEPT_SOURCE = 1 << 20
 _VERSION = re.compile(r"[0-9]{1,9}\.[0-9]{1,9}\.[0-9]{1,9}")
@@ -94,7 +94,7 @@ def read(
     from_file = on_disk and text is data and _bindings.CAN_PARSE_FILES and os.path.isfile(name)
     module = None
     with capture(context) as found:
-        module = _bindings.parse_module(text, context, name if from_file else None)
+        module = ir.Module.parseFile(name, context) if from_file else ir.Module.parse(text, context)
     found = quote_source(found, name, text)
     if module is None:
         error = ParseError(diagnostics=found)
@@ -175,18 +175,6 @@ def check_target_version(version: object) -> str:
     ):
         raise ValueError(f"target_version must be from {oldest} to {newest}, got {text!r}")
     return text
-
-
-def copy_module(module: ir.Module) -> ir.Module:
-    """A copy in the same context, which shares the original's constants."""
-    copy = ir.Module.create(module.operation.location)
-    clone = module.operation.clone(ip=False)
-    for name in _bindings.attribute_names(module.operation):
-        copy.operation.attributes[name] = module.operation.attributes[name]
-    for op in list(clone.regions[0].blocks[0].operations):
-        copy.body.append(op)
-    remember(copy).source = remember(module).source
-    return copy
 
 
 def serialize(module: ir.Module, *, target_version: str | None = None) -> bytes:

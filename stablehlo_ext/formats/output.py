@@ -22,12 +22,9 @@ def write_output(path: str, data: bytes) -> None:
 
 def _is_stream(path: str) -> bool:
     """Whether `path` is anything but a file that can be replaced: a pipe, a device, a folder."""
-    is_descriptor = path.startswith(("/dev/std", "/dev/fd/", "/proc/"))
-    return (
-        is_descriptor
-        or path.endswith(os.sep)
-        or (os.path.exists(path) and not os.path.isfile(path))
-    )
+    if path.startswith(("/dev/std", "/dev/fd/", "/proc/")) or path.endswith(os.sep):
+        return True
+    return os.path.exists(path) and not os.path.isfile(path)
 
 
 def is_terminal(path: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import struct
 from typing import Literal, NamedTuple
@@ -90,8 +91,6 @@ def _artifact_in_export(data: bytes) -> bytes | None:
 
 
 def _as_utf8(data: bytes) -> bytes:
-    import json  # Costs 2 ms, which `import stablehlo_ext` need not pay.
-
     encoding = json.detect_encoding(data)
     if encoding.startswith("utf-8"):
         return data.removeprefix(b"\xef\xbb\xbf")  # MLIR allows any bytes in comments.

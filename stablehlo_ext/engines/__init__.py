@@ -1,0 +1,1 @@
+"""Upstream's C++, called safely."""

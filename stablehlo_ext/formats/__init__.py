@@ -1,0 +1,1 @@
+"""Every saved form of a module, in and out."""

@@ -1,0 +1,1 @@
+"""One driver, and a file for each family of ordinary ops that it rewrites."""

@@ -1,0 +1,72 @@
+"""The one loop that rewrites ops, and the small edits that rules share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+from stablehlo_ext import _bindings
+from stablehlo_ext._bindings import Value, ir, passmanager
+from stablehlo_ext.core.diagnostics import capture, raise_on_errors
+from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops, key_of
+from stablehlo_ext.core.rollback import staged
+from stablehlo_ext.ops.sizes import cast
+from stablehlo_ext.ops.symbols import CALLERS, Symbols, callee_names, symbol_of
+
+# Runs just before an op, with its location. It gives the values that replace the op, or None.
+Rewrite: TypeAlias = Callable[[ir.Operation], Sequence[Value] | None]
+Rewrites: TypeAlias = Mapping[str, Rewrite]
+
+
+def rewrite(module: ir.Module, rules: Rewrites) -> None:
+    """Applies to each op the rule for its name or `@target`, inner ops first.
+
+    Replacements are cast where only their shapes differ. Functions that only the replaced ops
+    used are erased.
+    """
+    names = {CUSTOM_CALL if key.startswith("@") else key for key in rules}
+    symbols, orphans = Symbols(), set[ir.Operation | None]()
+    for op in find_ops(module.operation, names):
+        if (rule := rules.get(key_of(op))) is None:
+            continue
+        with staged(op.location, ir.InsertionPoint(op)):
+            if (values := rule(op)) is None:
+                continue
+            for old, new in zip(op.results, values, strict=True):
+                old.replace_all_uses_with(cast(new, old.type))
+        if op.name in CALLERS:
+            orphans.update(symbols.lookup(op, name) for name in callee_names(op))
+        op.erase()
+    for call in find_ops(module.operation, CALLERS) if orphans else ():
+        orphans.difference_update(symbols.lookup(call, name) for name in callee_names(call))
+    for unused in [f for f in orphans if f is not None and symbol_of(f) != "main"]:
+        unused.erase()
+
+
+def run_passes(module: ir.Module, passes: str) -> None:
+    """Runs a pipeline on `module`. Every op handle into it is invalid afterwards.
+
+    It does not verify after each pass, which would take longer than the passes do.
+    """
+    _bindings.register_passes()
+    manager = passmanager.PassManager.parse(f"builtin.module({passes})", module.context)
+    manager.enable_verifier(False)
+    with capture(module.context) as found:
+        manager.run(module.operation)
+    raise_on_errors(found)
+
+
+def retype(result: Value, type: ir.Type, back: str = "stablehlo.convert") -> None:
+    """Gives an op's result another type. Its users get the old one, through the op `back`."""
+    old, op = result.type, ir.OpResult(result).owner.operation
+    if type != old:
+        result.set_type(type)
+        place = ir.InsertionPoint.after(op)
+        restored = ir.Operation.create(back, [old], [result], loc=op.location, ip=place)
+        result.replace_all_uses_except(restored.result, restored)
+
+
+def remove_attributes(op: ir.Operation, names: Iterable[str]) -> None:
+    for name in names:
+        if name in op.attributes:
+            del op.attributes[name]

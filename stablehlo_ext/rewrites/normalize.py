@@ -1,0 +1,120 @@
+"""Respelling valid IR in the one way that XLA's refiner takes."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+
+from stablehlo_ext._bindings import Value, ir
+from stablehlo_ext.attributes.literals import constant_size
+from stablehlo_ext.core.diagnostics import mlir_diagnostics, raise_on_errors
+from stablehlo_ext.core.operations import blocks, target_of, terminator
+from stablehlo_ext.dynamic import DYNAMIC_OPS
+from stablehlo_ext.dynamic.approx_top_k import DynamicApproxTopKOpAdaptor, output_shapes
+from stablehlo_ext.dynamic.reduce_window import DynamicReduceWindowOpAdaptor
+from stablehlo_ext.ops.custom_call import custom_call
+from stablehlo_ext.ops.pseudo_op import ANNOTATIONS
+from stablehlo_ext.ops.sizes import cast
+from stablehlo_ext.ops.symbols import set_signature, signature_of
+from stablehlo_ext.ops.tuples import untuple
+from stablehlo_ext.rewrites.driver import Rewrites, remove_attributes
+from stablehlo_ext.types.dims import bounds_of, element_type, is_dynamic, shape, with_element
+
+SHAPE_ASSERTION = "@shape_assertion"
+PSEUDO_OPS = {cls.target: cls for cls in DYNAMIC_OPS}
+# CHLO ops that older exports hold as custom calls.
+WRAPPED_OPS = [f"mhlo.{name}" for name in "acos acosh asin asinh atanh cosh erf sinh tan".split()]
+
+
+def strip_bounds(ops: Iterable[ir.Operation]) -> None:
+    """Takes the bounds off every type. The refiner cannot make a bounded size static."""
+    unbounded = functools.cache(_unbounded)
+    for op in ops:
+        arguments = [a for block in blocks(op) for a in block.arguments] if len(op.regions) else []
+        for value in (*op.results, *arguments):
+            value.set_type(unbounded(value.type))
+        if op.name == "func.func":
+            signature = signature_of(op)
+            set_signature(
+                op, *(list(map(unbounded, side)) for side in (signature.inputs, signature.results))
+            )
+
+
+def _unbounded(type: ir.Type) -> ir.Type:
+    if isinstance(type, ir.TupleType):
+        return ir.TupleType.get_tuple([_unbounded(element) for element in untuple(type)])
+    if isinstance(type, ir.RankedTensorType) and bounds_of(type.encoding) is not None:
+        return ir.RankedTensorType.get(type.shape, type.element_type)
+    return type
+
+
+def _plain_assertion(op: ir.Operation) -> None:
+    remove_attributes(op, [*ANNOTATIONS, "called_computations", "output_operand_aliases"])
+
+
+def _unwrap(op: ir.Operation) -> list[Value]:
+    name = target_of(op).replace("mhlo.", "chlo.")
+    unwrapped = ir.Operation.create(name, op.results.types, list(op.operands))
+    raise_on_errors(mlir_diagnostics(unwrapped))
+    return list(unwrapped.results)
+
+
+def _dynamic_composite_to_call(op: ir.Operation) -> list[Value] | None:
+    """The refiner knows only the composites of CHLO."""
+    is_chlo = ir.StringAttr(op.attributes["name"]).value.startswith("chlo.")
+    if is_chlo or not any(is_dynamic(value.type) for value in (*op.operands, *op.results)):
+        return None
+    callee = {"callee": op.attributes["decomposition"]}
+    return list(
+        ir.Operation.create("func.call", op.results.types, list(op.operands), callee).results
+    )
+
+
+def _rebuild(op: ir.Operation) -> list[Value]:
+    """A pseudo-op with no annotations or spelled-out defaults."""
+    call = PSEUDO_OPS[target_of(op)](op)
+    operands, size_count, shapes = call.operands, 1, None
+    if isinstance(call, DynamicReduceWindowOpAdaptor):
+        # The refiner refuses a body that is wider than the inputs, so these are widened first.
+        size_count, elements = 5, [element_type(result) for result in call.results]
+        for i, element in enumerate(elements * 2):
+            operands[i] = cast(operands[i], with_element(operands[i], element))
+    for i in range(-size_count, 0):
+        # It reads an unsigned size as signed.
+        if ir.IntegerType(element_type(operands[i])).is_unsigned:
+            i64 = ir.IntegerType.get_signless(64)
+            operands[i] = cast(operands[i], with_element(operands[i], i64))
+    if isinstance(call, DynamicApproxTopKOpAdaptor):
+        axis, k = call.reduction_dim, operands[-1] if call.aggregate_to_topk else None
+        declared = [size for v in call.outputs if isinstance(size := shape(v)[axis], int)]
+        shapes = call.result_shapes or output_shapes(call.inputs, axis, [*declared, k][0])
+    kept = {*call.allowed_attributes} - {"is_stable"}
+    rebuilt = custom_call(
+        call.call_target_name,
+        result_types=call.result_types,
+        operands=operands,
+        called_computations=call.called_computations,
+        result_shapes=shapes,
+        extra_attributes={name: op.attributes[name] for name in kept},
+    )
+    return list(rebuilt.results)
+
+
+def taken_branch(case: ir.Operation) -> list[Value] | None:
+    """The branch that a constant index takes: the others may call another platform's kernels."""
+    if (index := constant_size(case.operands[0])) is None:
+        return None
+    branches = blocks(case)
+    taken = branches[index if 0 <= index < len(branches) else -1]
+    for op in list(taken.operations)[:-1]:
+        ir.InsertionPoint.current.block.append(op)
+    return list(terminator(taken).operands)
+
+
+DROP_ASSERTIONS: Rewrites = {SHAPE_ASSERTION: lambda op: None if len(op.results) else []}
+FOR_THE_REFINER: Rewrites = {
+    SHAPE_ASSERTION: _plain_assertion,
+    "stablehlo.composite": _dynamic_composite_to_call,
+    **{f"@{target}": _unwrap for target in WRAPPED_OPS},
+    **{f"@{target}": _rebuild for target in PSEUDO_OPS},
+}

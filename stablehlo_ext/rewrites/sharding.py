@@ -1,0 +1,48 @@
+"""Taking out what only says where data lives, which leaves a program for one device."""
+
+from __future__ import annotations
+
+from typing import NoReturn
+
+from stablehlo_ext._bindings import Value, ir
+from stablehlo_ext.core.diagnostics import error_at
+from stablehlo_ext.core.operations import find_ops, key_of
+from stablehlo_ext.rewrites.driver import Rewrites, remove_attributes
+from stablehlo_ext.rewrites.entry import without
+
+# These return their operands. Older JAX releases spell them as custom calls.
+_HINTS = (
+    "sdy.sharding_constraint sdy.reshard sdy.propagation_barrier @Sharding @LayoutConstraint "
+    "@annotate_device_placement @xla.sdy.FuncResultSharding"
+)
+# Code written for one shard, with collectives between the shards.
+_MANUAL = "sdy.manual_computation @SPMDFullToShardShape @xla.sdy.GlobalToLocalShape"
+_ATTRIBUTES = ("sdy.sharding", "mhlo.sharding", "sdy.sharding_rule")
+
+
+def _operands(op: ir.Operation) -> list[Value] | None:
+    return list(op.operands) if len(op.operands) == len(op.results) else None
+
+
+def _refuse(op: ir.Operation) -> NoReturn:
+    cause = "the body of a shard_map (sdy.manual_computation) has no form for one device"
+    raise error_at(op, "specialize", f"cannot specialize {key_of(op).lstrip('@')}: {cause}")
+
+
+HINTS: Rewrites = {**dict.fromkeys(_HINTS.split(), _operands), "sdy.sharding_group": lambda _: []}
+MANUAL: Rewrites = dict.fromkeys(_MANUAL.split(), _refuse)
+
+
+def drop_annotations(module: ir.Module) -> None:
+    for op in find_ops(module.operation):
+        if op.name == "sdy.mesh":
+            op.erase()
+            continue
+        remove_attributes(op, _ATTRIBUTES)
+        for key in ("arg_attrs", "res_attrs") if op.name == "func.func" else ():
+            if key in op.attributes:
+                notes = [ir.DictAttr(entry) for entry in ir.ArrayAttr(op.attributes[key])]
+                op.attributes[key] = ir.ArrayAttr.get([without(n, _ATTRIBUTES) for n in notes])
+    if "mhlo.num_partitions" in module.operation.attributes:
+        one = ir.IntegerAttr.get(ir.IntegerType.get_signless(32), 1)
+        module.operation.attributes["mhlo.num_partitions"] = one
