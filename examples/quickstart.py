@@ -1,4 +1,4 @@
-"""Emits a custom call, verifies and runs a real JAX export, and explains a broken module."""
+"""Declares a kernel and runs it, runs a real JAX export, and explains a broken module."""
 
 import os
 from pathlib import Path
@@ -9,24 +9,28 @@ import stablehlo_ext as sx
 
 HERE = Path(os.path.relpath(Path(__file__).parent))
 
-print("1. A custom call with layouts, an alias and a typed config\n")
-matrix = sx.ShapedArray((3, 3), np.float32)
+print("1. A kernel that is declared once, and then built, verified and run\n")
+
+
+class RmsNorm(sx.Kernel):
+    target = "rms_norm"
+
+    T = sx.Element(sx.FLOAT)
+    x = sx.Operand(type="T[*batch, d]")
+    y = sx.Result(type="T[*batch, d]", aliases="x")
+    eps = sx.Attr(np.float32, default=1e-5)
+
+    def decompose(self):
+        x = sx.Tensor(self.x)
+        return x / ((x * x).mean(-1, keepdims=True) + float(self.eps)).sqrt()
+
+
 with sx.module() as module:
-
-    @sx.function("main", [matrix])
-    def main(a):
-        return sx.custom_call(
-            "lapack_spotrf_ffi",
-            result_types=[matrix, sx.ShapedArray((), np.int32)],
-            operands=[a],
-            operand_layouts=[(0, 1)],
-            result_layouts=[(0, 1), ()],
-            operand_output_aliases={0: 0},
-            backend_config={"uplo": np.uint8(ord("L"))},
-        )
-
-
+    sx.function("main", [sx.ShapedArray((1, 2), np.float64)])(RmsNorm.build)
+sx.verify(module, kernels=[RmsNorm])
 print(module)
+[y] = sx.evaluate(module, [[1, 7]], kernels=[RmsNorm])
+print("run without the kernel:", y.round(4).tolist(), end="\n\n")
 
 print("2. A shape-polymorphic JAX export (see make_export.py)\n")
 export = sx.load(HERE / "sampling_export.bin")

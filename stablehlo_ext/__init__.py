@@ -19,10 +19,22 @@ from stablehlo_ext.engines.isolation import CrashError
 from stablehlo_ext.formats.files import load, parse, serialize
 from stablehlo_ext.ops.adaptor import CustomCallAdaptor
 from stablehlo_ext.ops.custom_call import custom_call
-from stablehlo_ext.ops.declarations import Callee, Operand, Operands, Result, Results, constraint
+from stablehlo_ext.ops.declarations import (
+    Attr,
+    Callee,
+    Element,
+    Operand,
+    Operands,
+    Result,
+    Results,
+    column_major,
+    constraint,
+)
 from stablehlo_ext.ops.functions import function
+from stablehlo_ext.ops.kernel import Kernel
 from stablehlo_ext.ops.kinds import BOOL, COMPLEX, FLOAT, I32, INTEGER, UI64, TensorOf
 from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor
+from stablehlo_ext.ops.tensor import Tensor
 from stablehlo_ext.ops.tuples import (
     flatten_tuple,
     is_empty_tuple,
@@ -32,8 +44,8 @@ from stablehlo_ext.ops.tuples import (
     wrap_results_in_tuple,
 )
 from stablehlo_ext.tools.notebook import load_ipython_extension, unload_ipython_extension
+from stablehlo_ext.transforms.decompose import decompose, expand
 from stablehlo_ext.transforms.evaluate import evaluate
-from stablehlo_ext.transforms.expand import expand
 from stablehlo_ext.transforms.specialize import specialize
 from stablehlo_ext.transforms.verify import diagnose, verify
 from stablehlo_ext.types.avals import ShapedArray, aval_to_ir_type
@@ -50,13 +62,14 @@ from stablehlo_ext.types.shaped import (
 )
 
 __all__ = [
-    "BOOL", "COMPLEX", "DYNAMIC_OPS", "FLOAT", "I32", "INTEGER", "UI64", "ArrayShape", "Bounded",
-    "Callee", "CrashError", "CustomCallAdaptor", "Diagnostic", "DynamicApproxTopKOpAdaptor",
-    "DynamicReduceWindowOpAdaptor", "DynamicRngBitGeneratorOpAdaptor", "DynamicTopKOpAdaptor",
-    "Layout", "NamedTensorType", "Operand", "Operands", "ParseError", "PseudoOpAdaptor", "Result",
-    "Results", "ShapedArray", "TensorOf", "TensorView", "TokenShape", "TupleShape", "TypeBuilder",
-    "VerificationError", "Window", "aval_to_ir_type", "clone", "compatible", "constant_integers",
-    "constraint", "custom_call", "dense", "dense_ints", "diagnose", "dtype_to_ir_type",
+    "BOOL", "COMPLEX", "DYNAMIC_OPS", "FLOAT", "I32", "INTEGER", "UI64", "ArrayShape", "Attr",
+    "Bounded", "Callee", "CrashError", "CustomCallAdaptor", "Diagnostic",
+    "DynamicApproxTopKOpAdaptor", "DynamicReduceWindowOpAdaptor", "DynamicRngBitGeneratorOpAdaptor",
+    "DynamicTopKOpAdaptor", "Element", "Kernel", "Layout", "NamedTensorType", "Operand", "Operands",
+    "ParseError", "PseudoOpAdaptor", "Result", "Results", "ShapedArray", "Tensor", "TensorOf",
+    "TensorView", "TokenShape", "TupleShape", "TypeBuilder", "VerificationError", "Window",
+    "aval_to_ir_type", "clone", "column_major", "compatible", "constant_integers", "constraint",
+    "custom_call", "decompose", "dense", "dense_ints", "diagnose", "dtype_to_ir_type",
     "dynamic_approx_top_k", "dynamic_reduce_window", "dynamic_rng_bit_generator", "dynamic_top_k",
     "element_type", "evaluate", "expand", "flatten_tuple", "func", "function", "has_custom_layout",
     "ir", "ir_type_to_dtype", "is_empty_tuple", "layout_attributes", "load",

@@ -157,6 +157,16 @@ def parent_of(op: ir.Operation) -> ir.Operation | None:
         return None
 
 
+def outermost_block(op: ir.Operation) -> ir.Block | None:
+    """The body of the outermost op around `op`, or of `op` itself if nothing is around it."""
+    inner = None
+    while (parent := parent_of(op)) is not None:
+        inner, op = op, parent
+    if inner is not None and PROVIDER == "jaxlib":  # MLIR 19 has no `block`.
+        return inner.block
+    return op.regions[0].blocks[0] if op.name == "builtin.module" else None
+
+
 def module_being_lowered(context: ir.Context) -> ir.Operation | None:
     """The module that JAX is building in `context`, if this call comes from a lowering rule.
 
@@ -263,21 +273,33 @@ def refine_shapes(bytecode: bytes, must_be_static: bool) -> bytes:
     return refined
 
 
+def jax(name: str = "") -> Any:
+    """JAX, or one of its modules. Nothing imports it sooner than it must."""
+    if importlib.util.find_spec("jax") is None:
+        raise ImportError("this needs JAX: run `pip install jax`, or install the `jax` extra")
+    return importlib.import_module(f"jax.{name}".rstrip("."))
+
+
+def has_cpu_kernel(target: str) -> bool:
+    """Whether XLA's CPU client has a handler for `target`."""
+    jax("numpy").linalg  # noqa: B018  (It registers LAPACK's.)
+    jax().local_devices(backend="cpu")  # Handlers wait for the client to start.
+    return target in _xla("xla_client").custom_call_targets("Host")
+
+
+def prepare_lapack() -> None:
+    """jaxlib's LAPACK kernels segfault until they have been bound to SciPy's LAPACK."""
+    _xla("lapack").prepare_lapack_call("potrf_ffi", np.dtype(np.float32))
+
+
 def run_on_xla(bytecode: bytes, arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
     """Compiles a static module for XLA's CPU client, and runs it."""
-    try:
-        jax: Any = importlib.import_module("jax")
-    except ModuleNotFoundError:
-        raise ImportError(
-            'engine="xla" needs JAX: run `pip install jax`, or install the `jax` extra'
-        ) from None
     if b"lapack_" in bytecode:
-        # These kernels segfault until they have been bound to SciPy's LAPACK.
-        _xla("lapack").prepare_lapack_call("potrf_ffi", np.dtype(np.float32))
-    device = jax.local_devices(backend="cpu")[0]
+        prepare_lapack()
+    device = jax().local_devices(backend="cpu")[0]
     program = device.client.compile_and_load(
         bytecode, _xla().DeviceList((device,)), _xla().CompileOptions()
     )
-    with jax.enable_x64(True):
-        buffers = [jax.device_put(array, device, may_alias=False) for array in arrays]
+    with jax().enable_x64(True):
+        buffers = [jax().device_put(array, device, may_alias=False) for array in arrays]
         return [np.array(result) for result in program.execute(buffers)]

@@ -18,6 +18,8 @@ def run(script):
     ("name", "line", "count"),
     [
         ("quickstart", "error: stablehlo.dynamic_top_k", 2),
+        ("quickstart", "run without the kernel: [[0.2, 1.4]]", 1),
+        ("rms_norm/run", "as expected", 5),
         ("cholesky_primitive", "equal to NumPy", 3),
         ("top_k_primitive", "equal to NumPy", 2),
         ("run_on_iree", "equal to JAX", 3),

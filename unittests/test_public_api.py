@@ -1,7 +1,7 @@
 """Holds the public names, signatures and flags to `public_api.txt`.
 
-After adding to them, write the list again with `python unittests/test_public_api.py`. A line
-that changes or goes is a break.
+The list only grows: `python unittests/test_public_api.py` adds what is new. An older signature
+stays in it, and every call that it allowed must still be allowed.
 """
 
 import ast
@@ -9,6 +9,8 @@ import dataclasses
 import inspect
 import re
 from pathlib import Path
+
+import pytest
 
 import stablehlo_ext as sx
 from stablehlo_ext.ops.declarations import Field
@@ -53,8 +55,39 @@ def describe():
         yield f"stablehlo-ext-opt {flag}"
 
 
+def parameters(line):
+    text = line[line.index("(") + 1 : -1].removeprefix("/, ")
+    found = ast.parse(f"def f({text}): pass").body[0].args
+    positional = found.posonlyargs + found.args
+    defaults = [None] * (len(positional) - len(found.defaults)) + found.defaults + found.kw_defaults
+    named = zip(positional + found.kwonlyargs, defaults, strict=True)
+    stars = {star.arg: "*" for star in (found.vararg, found.kwarg) if star}
+    return [p.arg for p in positional], {p.arg: d and ast.unparse(d) for p, d in named} | stars
+
+
+def allows_the_same_calls(new, old):
+    (new_order, new_defaults), (old_order, old_defaults) = parameters(new), parameters(old)
+    return (
+        new_order[: len(old_order)] == old_order
+        and all(n in new_defaults and d in (None, new_defaults[n]) for n, d in old_defaults.items())
+        and all(new_defaults[name] for name in new_defaults.keys() - old_defaults.keys())
+    )
+
+
+@pytest.mark.parametrize(
+    "new", ["f(a)", "f(b, a=1)", "f(a, b=2)", "f(a, b)", "f(a, *, b=1)", "f(a, b=1, *, c)"]
+)
+def test_a_break_would_be_seen(new):
+    assert allows_the_same_calls("f(a=0, b=1, *, c=2)", "f(a, b=1)")
+    assert not allows_the_same_calls(new, "f(a, b=1)")
+
+
 def test_the_api_is_the_listed_one():
-    assert list(describe()) == LIST.read_text().splitlines()
+    current, listed = list(describe()), LIST.read_text().splitlines()
+    assert [line for line in current if line not in listed] == []
+    signatures = {line.partition("(")[0]: line for line in current if "(" in line}
+    for old in set(listed) - set(current):
+        assert allows_the_same_calls(signatures[old.partition("(")[0]], old), old
 
 
 def test_every_imported_name_is_exported():
@@ -79,4 +112,6 @@ def test_each_public_class_has_a_repr_of_its_own():
 
 
 if __name__ == "__main__":
-    LIST.write_text("".join(f"{line}\n" for line in describe()))
+    listed = LIST.read_text().splitlines()
+    with LIST.open("a") as file:
+        file.writelines(f"{line}\n" for line in describe() if line not in listed)

@@ -579,3 +579,11 @@ module {
     return %r#0, %r#1 : tensor<4x?xf32>, tensor<4x?xi32>
   }
 }
+
+// -----
+
+func.func @only_k(%k: tensor<i32>) {
+  // expected-error @below {{(arity): expects size(inputs) > 0}}
+  stablehlo.custom_call @stablehlo.dynamic_approx_top_k(%k) : (tensor<i32>) -> ()
+  return
+}

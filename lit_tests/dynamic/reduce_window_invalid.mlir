@@ -657,3 +657,12 @@ module {
     return %r#0 : tensor<?x?xf32>
   }
 }
+
+// -----
+
+func.func @two_results_for_one_input(%x: tensor<4xf32>, %init: tensor<f32>, %w: tensor<1xi32>, %p: tensor<1x2xi32>) {
+  // expected-error @below {{(arity): expects as many results as inputs}}
+  %r:2 = stablehlo.custom_call @stablehlo.dynamic_reduce_window(%x, %init, %w, %w, %w, %w, %p)
+      : (tensor<4xf32>, tensor<f32>, tensor<1xi32>, tensor<1xi32>, tensor<1xi32>, tensor<1xi32>, tensor<1x2xi32>) -> (tensor<?xf32>, tensor<?xf32>)
+  return
+}

@@ -20,8 +20,13 @@ _CONFIGS = ("mhlo.attributes", "composite_attributes", TYPED_CONFIG, "backend_co
 _MAX_DEPTH = 100
 
 
-def to_attribute(value: Any, context: ir.Context, name: str, depth: int = 0) -> ir.Attribute:
-    """An int is `i64` and a float `f64`; NumPy's scalars and arrays keep their dtype."""
+def to_attribute(
+    value: Any, context: ir.Context, name: str, arrays: bool, depth: int
+) -> ir.Attribute:
+    """An int is `i64` and a float `f64`; NumPy's scalars and arrays keep their dtype.
+
+    With `arrays`, a list of numbers is an array too.
+    """
     if depth > _MAX_DEPTH:
         raise ValueError(f"{name[:80]}... nests more than {_MAX_DEPTH} deep, or holds itself")
     if isinstance(value, (ir.Attribute, ir.Type)):
@@ -32,9 +37,16 @@ def to_attribute(value: Any, context: ir.Context, name: str, depth: int = 0) -> 
     if isinstance(value, (str, bytes, bytearray)):
         return ir.StringAttr.get(arguments.text_bytes(value, name), context)
     if isinstance(value, Mapping):
-        return ir.DictAttr.get(to_attributes(value, context, name, depth + 1), context)
+        return ir.DictAttr.get(to_attributes(value, context, name, arrays, depth + 1), context)
     if isinstance(value, (list, tuple, range)):
-        items = [to_attribute(v, context, f"{name}[{i}]", depth + 1) for i, v in enumerate(value)]
+        is_number = [
+            isinstance(v, (int, float, np.number)) and not isinstance(v, bool) for v in value
+        ]
+        if arrays and value and all(is_number):  # XLA's FFI reads no `[1, 2]`.
+            return make_dense(list(value), None, context, name)
+        items = [
+            to_attribute(v, context, f"{name}[{i}]", arrays, depth + 1) for i, v in enumerate(value)
+        ]
         return ir.ArrayAttr.get(items, context)
     if isinstance(value, int):
         i64 = ir.IntegerType.get_signless(64, context)
@@ -50,7 +62,7 @@ def to_attribute(value: Any, context: ir.Context, name: str, depth: int = 0) -> 
 
 
 def to_attributes(
-    mapping: object, context: ir.Context, name: str, depth: int = 0
+    mapping: object, context: ir.Context, name: str, arrays: bool = False, depth: int = 0
 ) -> dict[str, ir.Attribute]:
     if isinstance(mapping, ir.DictAttr):
         mapping = attributes_of(mapping)
@@ -58,7 +70,7 @@ def to_attributes(
         raise arguments.wrong_type(name, "a mapping", mapping)
     return {
         arguments.symbol_name(key, f"a key of {name}"): to_attribute(
-            value, context, f"{name}[{key!r}]", depth
+            value, context, f"{name}[{key!r}]", arrays, depth
         )
         for key, value in mapping.items()
     }

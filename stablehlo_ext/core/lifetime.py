@@ -13,7 +13,7 @@ import sys
 import weakref
 from typing import TypeVar
 
-from stablehlo_ext._bindings import ir, parent_of
+from stablehlo_ext._bindings import ir, outermost_block
 
 T = TypeVar("T")
 
@@ -33,6 +33,7 @@ class Record:
     retired: list[ir.Operation] = dataclasses.field(default_factory=list)
 
 
+# By the hash of the module's body, which is its address. That of an op follows its contents.
 _records: dict[int, Record] = {}
 _held: dict[int, tuple[object, ir.Module | None]] = {}
 _sweep_at = 0
@@ -41,7 +42,7 @@ _sweep_at = 0
 def remember(module: ir.Module) -> Record:
     """Makes `module` known to `record_of`."""
     global _sweep_at
-    key = hash(module.operation)
+    key = hash(module.body)
     if key not in _records:
         _records[key] = Record(weakref.ref(module, lambda _: _records.pop(key)))
         _sweep_at -= _WORK_OF_A_MODULE
@@ -52,9 +53,7 @@ def remember(module: ir.Module) -> Record:
 
 def record_of(op: ir.Operation) -> Record | None:
     """The record of the module that holds `op`, if that module is known."""
-    while (parent := parent_of(op)) is not None:
-        op = parent
-    return _records.get(hash(op))
+    return _records.get(hash(outermost_block(op)))
 
 
 def keep_alive(handle: T, record: Record | None) -> T:

@@ -34,7 +34,8 @@ def as_operation(op: object, name: str) -> ir.Operation:
 
 
 def as_value(value: object, name: str, context: ir.Context | None = None) -> Value:
-    """A value, or the only result of an op."""
+    """A value, that of a `Tensor`, or the only result of an op."""
+    value = getattr(value, "_ir_value", value)
     if not isinstance(value, ir.Value):
         operation = getattr(value, "operation", None)
         if not isinstance(operation, ir.Operation):

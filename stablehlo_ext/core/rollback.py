@@ -11,6 +11,10 @@ from stablehlo_ext.core.context import building, require_dialect
 from stablehlo_ext.core.lifetime import keep_alive, record_of
 from stablehlo_ext.core.operations import blocks, find_ops, nearest_module
 
+_MAY_HAVE_EFFECTS = {
+    f"stablehlo.{name}"
+    for name in "case composite custom_call if infeed outfeed recv send while".split()
+}
 _in_progress: ContextVar[list[ir.Operation]] = ContextVar("in_progress")
 
 
@@ -29,6 +33,21 @@ def staged(
         for op in list(block.operations):
             op.move_before(stage)
         stage.erase()
+
+
+def erase_unused(holder: ir.Operation) -> None:
+    """Erases the plain computations in `holder` whose results nothing uses."""
+    for block in blocks(holder):
+        for op in reversed([op.operation for op in block.operations]):
+            is_plain = op.name.startswith("stablehlo.") and op.name not in _MAY_HAVE_EFFECTS
+            if (
+                is_plain
+                and len(op.results)
+                and not any(any(True for _ in r.uses) for r in op.results)
+            ):
+                op.erase()
+            else:
+                erase_unused(op)
 
 
 @contextlib.contextmanager

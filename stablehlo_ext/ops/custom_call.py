@@ -147,7 +147,9 @@ def _set_config(
             raise ValueError(
                 f"api_version must be 1 or 4 for a typed backend_config, got {version}"
             )
-        typed = ir.DictAttr.get(to_attributes(config, context, "backend_config"), context)
+        typed = ir.DictAttr.get(
+            to_attributes(config, context, "backend_config", arrays=True), context
+        )
         attributes["backend_config" if version == 4 else TYPED_CONFIG] = typed
     else:
         raise arguments.wrong_type("backend_config", "a str, bytes, a mapping or None", config)

@@ -13,6 +13,7 @@ from stablehlo_ext.core.lifetime import keep_alive, record_of
 from stablehlo_ext.core.operations import as_value, blocks, nearest_module
 from stablehlo_ext.core.rollback import undone_on_failure
 from stablehlo_ext.ops.symbols import set_signature
+from stablehlo_ext.ops.tensor import Tensor
 from stablehlo_ext.types.avals import as_types
 
 
@@ -60,7 +61,7 @@ def function(
 def returned_values(returned: Any, context: ir.Context) -> list[Value]:
     if returned is None:
         return []
-    if isinstance(returned, ir.Value):
+    if isinstance(returned, (ir.Value, Tensor)):
         returned = [returned]
     elif isinstance(getattr(returned, "operation", None), ir.Operation):
         returned = returned.operation.results

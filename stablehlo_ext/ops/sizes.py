@@ -37,7 +37,11 @@ def cast(value: Value, type: ir.Type) -> Value:
 
 
 def is_value(candidate: object) -> bool:
-    return isinstance(candidate, ir.Value) or hasattr(candidate, "operation")
+    return (
+        isinstance(candidate, ir.Value)
+        or hasattr(candidate, "operation")
+        or hasattr(candidate, "_ir_value")
+    )
 
 
 def size_value(size: Size, name: str) -> Value:

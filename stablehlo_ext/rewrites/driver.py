@@ -7,9 +7,10 @@ from typing import TypeAlias
 
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import Value, ir, passmanager
-from stablehlo_ext.core.diagnostics import capture, raise_on_errors
+from stablehlo_ext.core.diagnostics import capture, error_at, raise_on_errors
 from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops, key_of
-from stablehlo_ext.core.rollback import staged
+from stablehlo_ext.core.rollback import erase_unused, staged
+from stablehlo_ext.ops.adaptor import printable
 from stablehlo_ext.ops.sizes import cast
 from stablehlo_ext.ops.symbols import CALLERS, Symbols, callee_names, symbol_of
 
@@ -18,29 +19,51 @@ Rewrite: TypeAlias = Callable[[ir.Operation], Sequence[Value] | None]
 Rewrites: TypeAlias = Mapping[str, Rewrite]
 
 
-def rewrite(module: ir.Module, rules: Rewrites) -> None:
+_MAX_DEPTH = 40
+
+
+def rewrite(module: ir.Module, rules: Rewrites, *, nested: bool = False) -> None:
     """Applies to each op the rule for its name or `@target`, inner ops first.
 
-    Replacements are cast where only their shapes differ. Functions that only the replaced ops
-    used are erased.
+    Replacements are cast where only their shapes differ. With `nested`, the ops that a rule makes
+    are rewritten in turn. Functions that only the replaced ops used are erased.
     """
-    names = {CUSTOM_CALL if key.startswith("@") else key for key in rules}
     symbols, orphans = Symbols(), set[ir.Operation | None]()
-    for op in find_ops(module.operation, names):
-        if (rule := rules.get(key_of(op))) is None:
-            continue
-        with staged(op.location, ir.InsertionPoint(op)):
-            if (values := rule(op)) is None:
-                continue
-            for old, new in zip(op.results, values, strict=True):
-                old.replace_all_uses_with(cast(new, old.type))
+
+    def replaced(op: ir.Operation) -> None:
         if op.name in CALLERS:
             orphans.update(symbols.lookup(op, name) for name in callee_names(op))
-        op.erase()
+
+    rewrite_below(module.operation, rules, _MAX_DEPTH if nested else None, replaced)
     for call in find_ops(module.operation, CALLERS) if orphans else ():
         orphans.difference_update(symbols.lookup(call, name) for name in callee_names(call))
     for unused in [f for f in orphans if f is not None and symbol_of(f) != "main"]:
         unused.erase()
+
+
+def rewrite_below(
+    root: ir.Operation,
+    rules: Rewrites,
+    depth: int | None = _MAX_DEPTH,
+    replaced: Callable[[ir.Operation], None] = lambda _: None,
+) -> None:
+    for op in find_ops(root, {CUSTOM_CALL if key.startswith("@") else key for key in rules}):
+        if (rule := rules.get(key_of(op))) is None:
+            continue
+        if depth == 0:
+            raise error_at(
+                op, "decompose", f"{printable(key_of(op))} decomposes into itself without end"
+            )
+        with staged(op.location, ir.InsertionPoint(op)) as stage:
+            if (values := rule(op)) is None:
+                continue
+            for old, new in zip(op.results, values, strict=True):
+                old.replace_all_uses_with(cast(new, old.type))
+            erase_unused(stage)
+            if depth is not None:
+                rewrite_below(stage, rules, depth - 1, replaced)
+        replaced(op)
+        op.erase()
 
 
 def run_passes(module: ir.Module, passes: str) -> None:

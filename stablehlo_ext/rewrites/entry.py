@@ -106,11 +106,29 @@ def _platform_count(module: ir.Module) -> int | None:
     return None
 
 
-def bind_implicit_arguments(function: ir.Operation, platform_index: int | None) -> None:
+def choose_platform(module: ir.Module, platform_index: int) -> None:
+    """Makes the platform index a constant in every function, and no argument of the entry."""
+    check_platform_index(module, platform_index)
+    bind_implicit_arguments(entry_function(module), platform_index, keep_tokens=True)
+    for function in functions_of(module):
+        for block in blocks(function)[:1]:
+            with function.location, ir.InsertionPoint.at_block_begin(block):
+                for argument, role in zip(block.arguments, argument_roles(function), strict=True):
+                    if role == "platform":
+                        argument.replace_all_uses_with(_stand_in(argument.type, platform_index))
+
+
+def bind_implicit_arguments(
+    function: ir.Operation, platform_index: int | None, *, keep_tokens: bool = False
+) -> None:
     """Takes the platform index and the effect tokens out of the signature."""
     block, signature = blocks(function)[0], signature_of(function)
     roles = argument_roles(function)
     result_roles = _roles(function, "res_attrs", list(signature.results))
+    if keep_tokens:
+        roles, result_roles = (
+            [r.replace("token", "data") for r in x] for x in (roles, result_roles)
+        )
     if {*roles, *result_roles} <= {"data"}:
         return
     argument_notes = _notes(function, "arg_attrs", len(roles))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable
 
-from stablehlo_ext._bindings import Value, ir
+from stablehlo_ext._bindings import Value, defining_op, ir
 from stablehlo_ext.attributes.literals import constant_size
 from stablehlo_ext.core.diagnostics import mlir_diagnostics, raise_on_errors
 from stablehlo_ext.core.operations import blocks, target_of, terminator
@@ -102,7 +102,10 @@ def _rebuild(op: ir.Operation) -> list[Value]:
 
 def taken_branch(case: ir.Operation) -> list[Value] | None:
     """The branch that a constant index takes: the others may call another platform's kernels."""
-    if (index := constant_size(case.operands[0])) is None:
+    chooser = case.operands[0]
+    if (source := defining_op(chooser)) is not None and source.name == "stablehlo.convert":
+        chooser = source.operands[0]
+    if (index := constant_size(chooser)) is None or abs(index) >= 2**31:
         return None
     branches = blocks(case)
     taken = branches[index if 0 <= index < len(branches) else -1]

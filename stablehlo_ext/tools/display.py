@@ -10,7 +10,7 @@ from typing import Any
 from stablehlo_ext.core.diagnostics import Diagnostic
 from stablehlo_ext.core.operations import Root
 from stablehlo_ext.ops.adaptor import CustomCallAdaptor, printable
-from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor, describe, rule_verdicts
+from stablehlo_ext.ops.declared import DeclaredCall, describe, rule_verdicts
 
 _MAX_ELEMENTS = 16
 _MAX_LINES = 200
@@ -93,7 +93,7 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 def adaptor_html(adaptor: CustomCallAdaptor) -> str:
     target = _code(f"@{printable(adaptor.call_target_name)}")
     title = f'<div class="{_NO_MATH}"><b>{target}</b></div>'
-    if isinstance(adaptor, PseudoOpAdaptor):
+    if isinstance(adaptor, DeclaredCall):
         return title + _fields_table(adaptor) + _rules_table(adaptor)
     return title + _arguments_table(adaptor) + diagnostics_html(adaptor.diagnose())
 
@@ -116,7 +116,7 @@ def _arguments_table(call: CustomCallAdaptor) -> str:
     return _table(["argument", "value"], rows)
 
 
-def _fields_table(adaptor: PseudoOpAdaptor) -> str:
+def _fields_table(adaptor: DeclaredCall) -> str:
     rows = [
         (escape(field.label), escape(name), _code(describe(_read(adaptor, name))))
         for name, field in type(adaptor).fields.items()
@@ -124,7 +124,7 @@ def _fields_table(adaptor: PseudoOpAdaptor) -> str:
     return _table(["label", "name", "found"], rows)
 
 
-def _rules_table(adaptor: PseudoOpAdaptor) -> str:
+def _rules_table(adaptor: DeclaredCall) -> str:
     rows = []
     for rule, found in rule_verdicts(adaptor):
         status, colour = ("not checked", _GREY) if found is None else ("✓ held", _GREEN)

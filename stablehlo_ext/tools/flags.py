@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import ir, passmanager, stablehlo
 from stablehlo_ext.formats.files import check_target_version
-from stablehlo_ext.transforms.expand import expand
+from stablehlo_ext.transforms.decompose import decompose, expand
 from stablehlo_ext.transforms.specialize import specialize
 
 PROGRAM = "stablehlo-ext-opt"
@@ -20,14 +20,15 @@ PROGRAM = "stablehlo-ext-opt"
 _DESCRIPTION = """\
 Reads a StableHLO module in any form, verifies it, runs passes and prints it.
 Flags take one dash or two. Any registered pass is a flag, --NAME or --NAME='OPTIONS';
-passes, --specialize and --expand run in the order given."""
+passes, --specialize, --decompose and --expand run in the order given."""
 
 _EXAMPLES = f"""\
 examples:
   {PROGRAM} export.bin                      verify a saved JAX export, and print it
   {PROGRAM} export.bin --summary            see what another compiler would meet
   {PROGRAM} export.bin --specialize='f32[2,11], i32[3]' -o static.mlir
-  {PROGRAM} export.bin --expand --drop-shape-assertions
+  {PROGRAM} export.bin --decompose --drop-shape-assertions
+  {PROGRAM} in.mlir --load=kernels.py       check the calls that kernels.py declares
   {PROGRAM} in.mlir --canonicalize --cse --target-version=1.0.0 -o out.bc
   {PROGRAM} test.mlir --split-input-file --verify-diagnostics
 
@@ -62,6 +63,12 @@ def _pipeline(text: str) -> str:
     return text
 
 
+def _platform(flags: argparse.Namespace) -> Any:
+    """The platform index is for the first step that takes it. Later ones find it bound."""
+    index, flags.platform_index = flags.platform_index, None
+    return index
+
+
 class Flag(NamedTuple):
     name: str
     help: str
@@ -69,6 +76,7 @@ class Flag(NamedTuple):
     type: Callable[[str], Any] = str
     step: Transform | None = None
     needs: str = ""  # Flags of which one must be given too.
+    repeats: bool = False  # Its values are lists, which add up.
 
 
 _FORMS = ("--emit-bytecode", "--target-version", "--summary")
@@ -81,11 +89,22 @@ FLAGS = {flag.name: flag for flag in [
     Flag("--allow-unregistered-dialect", "allow ops of unknown dialects"),
     Flag("--pass-pipeline", "such as 'builtin.module(func.func(cse))'", "PIPELINE", _pipeline),
     Flag("--specialize", "make it static, for 'f32[2,3], tensor<4xi32>'", "TYPES",
-         step=lambda m, types, f: specialize(m, types, platform_index=f.platform_index)),
-    Flag("--platform-index", "the platform to keep", "N", _count, needs="--specialize"),
+         step=lambda m, types, f: specialize(
+             m, types, platform_index=_platform(f), kernels=f.kernels)),
+    Flag("--platform-index", "the platform to keep", "N", _count,
+         needs="--specialize or --decompose"),
     Flag("--expand", "rewrite top-k into ordinary ops, with shapes left dynamic",
          step=lambda m, _, f: expand(m, drop_shape_assertions=f.drop_shape_assertions)),
-    Flag("--drop-shape-assertions", "also remove @shape_assertion", needs="--expand"),
+    Flag("--decompose", "rewrite what other compilers lack, with shapes left dynamic",
+         step=lambda m, _, f: decompose(
+             m, keep=f.keep, kernels=f.kernels, platform_index=_platform(f),
+             drop_shape_assertions=f.drop_shape_assertions)),
+    Flag("--keep", "targets and ops to leave, with commas between; repeatable", "NAMES",
+         lambda names: names.replace(",", " ").split(), needs="--decompose", repeats=True),
+    Flag("--load", "run a Python file, and use the calls that it declares; repeatable", "FILE",
+         lambda path: [path], repeats=True),
+    Flag("--drop-shape-assertions", "also remove @shape_assertion",
+         needs="--expand or --decompose"),
     Flag("--mlir-print-op-generic", "print ops in the generic form"),
     Flag("--mlir-print-debuginfo", "print locations"),
     Flag("--mlir-print-local-scope", "print no aliases"),
@@ -135,6 +154,8 @@ def parse_flags(argv: Sequence[str], context: ir.Context) -> argparse.Namespace:
             parser.error(f"{flag.name} needs {flag.needs}")
         if flag.metavar:
             setattr(flags, flag.name[2:].replace("-", "_"), value)
+    for flag in (flag for flag in FLAGS.values() if flag.repeats):
+        setattr(flags, flag.name[2:], [item for f, value in typed if f is flag for item in value])
     flags.steps = [(f.step, value) for f, value in typed if f.step or f.type is _pipeline]
     flags.only_expected = dict(own).get("--verify-diagnostics") == "only-expected"
     return flags

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import copy
 import os
 import re
 import signal
@@ -21,11 +22,13 @@ from stablehlo_ext.core.diagnostics import (
     quote_source,
 )
 from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops, target_of
+from stablehlo_ext.dynamic import DYNAMIC_OPS
 from stablehlo_ext.formats import files
 from stablehlo_ext.formats.output import is_terminal, write_output
-from stablehlo_ext.rewrites.normalize import PSEUDO_OPS
+from stablehlo_ext.rewrites.declared import by_target
 from stablehlo_ext.tools.expected import check_expectations
 from stablehlo_ext.tools.flags import PROGRAM, parse_flags, version_text
+from stablehlo_ext.tools.loading import load_declarations
 from stablehlo_ext.tools.summary import summarize
 from stablehlo_ext.transforms.verify import diagnose_calls
 
@@ -62,11 +65,14 @@ def _run(flags: argparse.Namespace, context: ir.Context) -> int:
     if is_binary and is_terminal(flags.output):
         raise ValueError("binary output is not written to a terminal: use -o FILE, or a pipe")
 
+    flags.kernels = [cls for path in flags.load for cls in load_declarations(path)]
     outputs, failed = list[bytes](), False
     for chunk in _read_chunks(flags):
         # Resources are named within a context, and a second `b` would become `b_1`.
         is_crowded = bool(outputs) and b"dense_resource" in chunk.text
-        output, found = _process(chunk, flags, make_ir_context() if is_crowded else context)
+        output, found = _process(
+            chunk, copy.copy(flags), make_ir_context() if is_crowded else context
+        )
         outputs.append(output)
         _print(found)
         failed |= has_errors(found)
@@ -142,7 +148,7 @@ def _transform(
     )
     found += warnings
     # Other calls are checked last, so that a pass that reports on them itself comes first.
-    found += diagnose_calls(_calls(module, pseudo=True if flags.steps else None))
+    found += _diagnose(module, flags, declared=True if flags.steps else None)
     for transform, value in flags.steps:
         if has_errors(found):
             break
@@ -151,13 +157,17 @@ def _transform(
         else:
             module = transform(module, value, flags)
     if flags.steps and not has_errors(found):
-        found += diagnose_calls(_calls(module, pseudo=False))
+        found += _diagnose(module, flags, declared=False)
     return module
 
 
-def _calls(module: ir.Module, *, pseudo: bool | None) -> list[ir.Operation]:
+def _diagnose(
+    module: ir.Module, flags: argparse.Namespace, *, declared: bool | None
+) -> list[Diagnostic]:
+    targets = by_target([*DYNAMIC_OPS, *flags.kernels])
     calls = find_ops(module.operation, {CUSTOM_CALL})
-    return [call for call in calls if pseudo in (None, target_of(call) in PSEUDO_OPS)]
+    chosen = [call for call in calls if declared in (None, target_of(call) in targets)]
+    return diagnose_calls(chosen, kernels=flags.kernels)
 
 
 def _run_pipeline(pipeline: str, module: ir.Module) -> list[Diagnostic]:
@@ -185,7 +195,7 @@ def _as_diagnostics(error: ValueError, chunk: _Chunk, context: ir.Context) -> li
 
 def _emit(module: ir.Module, flags: argparse.Namespace) -> bytes:
     if flags.summary:
-        return summarize(module).encode()
+        return summarize(module, flags.kernels).encode()
     if flags.emit_bytecode:
         return to_bytecode(module.operation)
     if flags.target_version is not None:

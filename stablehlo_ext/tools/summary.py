@@ -9,17 +9,20 @@ from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops, target_of
 from stablehlo_ext.ops.adaptor import printable
 from stablehlo_ext.ops.symbols import signature_of, symbol_of
 from stablehlo_ext.rewrites import entry, sharding
+from stablehlo_ext.rewrites.declared import Kernels
+from stablehlo_ext.rewrites.driver import Rewrites
 from stablehlo_ext.rewrites.normalize import DROP_ASSERTIONS, FOR_THE_REFINER
 from stablehlo_ext.rewrites.top_k import TOP_K
-
-_REMOVERS = {
-    "--specialize": {**FOR_THE_REFINER, **sharding.HINTS, **TOP_K},
-    "--expand": TOP_K,
-    "--drop-shape-assertions": DROP_ASSERTIONS,
-}
+from stablehlo_ext.transforms.decompose import all_rules
 
 
-def summarize(module: ir.Module) -> str:
+def summarize(module: ir.Module, kernels: Kernels = ()) -> str:
+    removers = {
+        "--specialize": {**FOR_THE_REFINER, **sharding.HINTS, **TOP_K},
+        "--expand": TOP_K,
+        "--drop-shape-assertions": DROP_ASSERTIONS,
+        "--decompose": all_rules(kernels),
+    }
     ops = find_ops(module.operation)
     dialects = collections.Counter(op.name.partition(".")[0] for op in ops)
     targets = collections.Counter(target_of(op) for op in ops if op.name == CUSTOM_CALL)
@@ -29,7 +32,7 @@ def summarize(module: ir.Module) -> str:
     shown = {target: printable(target) for target in targets}
     width = max(map(len, shown.values()), default=0)
     for target, count in sorted(targets.items()):
-        lines.append(f"  @{shown[target]:{width}}  {count:4}  {_remedy(target)}")
+        lines.append(f"  @{shown[target]:{width}}  {count:4}  {_remedy(target, removers)}")
     if any(op.name == "sdy.manual_computation" for op in ops):
         lines.append("--specialize refuses this module, because it has sdy.manual_computation")
     return "\n".join(lines) + "\n"
@@ -49,6 +52,6 @@ def _entry_lines(module: ir.Module) -> list[str]:
     return lines
 
 
-def _remedy(target: str) -> str:
-    flags = " or ".join(flag for flag, rules in _REMOVERS.items() if f"@{target}" in rules)
+def _remedy(target: str, removers: dict[str, Rewrites]) -> str:
+    flags = " or ".join(flag for flag, rules in removers.items() if f"@{target}" in rules)
     return f"removed by {flags}" if flags else "stays: the runtime must provide it"

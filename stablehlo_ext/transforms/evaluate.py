@@ -13,14 +13,16 @@ from stablehlo_ext._bindings import ir
 from stablehlo_ext.attributes.casting import as_array
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.context import entered, require_dialect
-from stablehlo_ext.core.operations import blocks, terminator
+from stablehlo_ext.core.operations import blocks, find_ops, key_of, terminator
 from stablehlo_ext.engines.interpreter import interpret
 from stablehlo_ext.engines.xla import run_on_xla
 from stablehlo_ext.ops.symbols import set_symbol
 from stablehlo_ext.ops.tuples import flatten_tuple
 from stablehlo_ext.rewrites import entry
-from stablehlo_ext.rewrites.driver import remove_attributes
+from stablehlo_ext.rewrites.declared import Kernels, as_declarations
+from stablehlo_ext.rewrites.driver import remove_attributes, rewrite
 from stablehlo_ext.transforms.arg_types import check_count
+from stablehlo_ext.transforms.decompose import all_rules
 from stablehlo_ext.transforms.specialize import specialize
 from stablehlo_ext.transforms.verify import verify
 from stablehlo_ext.types.avals import is_token
@@ -35,19 +37,23 @@ def evaluate(
     *arrays: Any,
     platform_index: int | None = None,
     engine: Literal["interpreter", "xla"] = "interpreter",
+    kernels: Kernels = (),
 ) -> list[NDArray[Any]]:
     """Specializes `module` to `arrays`, runs it, and returns its results with tuples flattened.
 
     An array must have its argument's dtype; a list or a number is converted to it.
     `interpreter` is StableHLO's reference interpreter. `xla` is XLA's CPU client in this process,
     which needs JAX, and also runs random bits and registered kernels.
+    What the engine lacks is decomposed, by the built-in declarations and those in `kernels`.
     """
     if engine not in ("interpreter", "xla"):
         raise ValueError(f"engine must be 'interpreter' or 'xla', got {engine!r}")
     require_dialect(arguments.instance(module, ir.Module, "module").context)
+    kernels = as_declarations(kernels, "kernels")
     inputs = _inputs(module, arrays)
-    static = specialize(module, inputs, platform_index=platform_index)
+    static = specialize(module, inputs, platform_index=platform_index, kernels=kernels)
     with entered(static.context):
+        static = _decomposed_for(engine, static, inputs, kernels)
         _return_plain_tensors(entry.entry_function(static))
         return _ENGINES[engine](static, inputs)
 
@@ -68,6 +74,23 @@ def _inputs(module: ir.Module, arrays: Sequence[Any]) -> list[NDArray[Any]]:
         dtype = ir.ShapedType(type).element_type if is_untyped else None
         inputs.append(as_array(value, dtype, f"argument {i}"))
     return inputs
+
+
+def _decomposed_for(
+    engine: str, static: ir.Module, inputs: Sequence[NDArray[Any]], kernels: Kernels
+) -> ir.Module:
+    rules = all_rules(kernels)
+    if engine == "xla":
+        rules = {
+            key: rule
+            for key, rule in rules.items()
+            if key[0] == "@" and not _bindings.has_cpu_kernel(key[1:])
+        }
+    if rules.keys().isdisjoint(map(key_of, find_ops(static.operation))):
+        return static
+    rewrite(static, rules, nested=True)
+    # A decomposition may use CHLO or a dynamic op.
+    return specialize(static, inputs, kernels=kernels)
 
 
 def _return_plain_tensors(main: ir.Operation) -> None:

@@ -10,9 +10,10 @@ from stablehlo_ext._bindings import ir
 from stablehlo_ext.core.diagnostics import error_at, raise_on_errors, with_source
 from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops, key_of, target_of
 from stablehlo_ext.engines.refiner import refine
-from stablehlo_ext.ops.pseudo_op import describe
+from stablehlo_ext.ops.declared import describe
 from stablehlo_ext.ops.symbols import Symbols, set_symbol, symbol_of
 from stablehlo_ext.rewrites import entry, sharding
+from stablehlo_ext.rewrites.declared import Kernels, as_declarations, by_target, shape_rules
 from stablehlo_ext.rewrites.driver import remove_attributes, rewrite, run_passes
 from stablehlo_ext.rewrites.normalize import FOR_THE_REFINER, PSEUDO_OPS, strip_bounds, taken_branch
 from stablehlo_ext.rewrites.top_k import TOP_K
@@ -23,23 +24,30 @@ _PLAIN = ("stablehlo.", "func.", "builtin.module")
 
 
 def specialize(
-    module: ir.Module, arg_types: str | Iterable[Any], *, platform_index: int | None = None
+    module: ir.Module,
+    arg_types: str | Iterable[Any],
+    *,
+    platform_index: int | None = None,
+    kernels: Kernels = (),
 ) -> ir.Module:
     """A static copy of `module` in `func` and `stablehlo` alone, for arguments of `arg_types`.
 
     Each entry is an array, an aval, a type, or text such as `f32[2,3]` or `tensor<2x3xf32>`.
     The platform index and effect tokens take no entry, and leave the signature. Custom calls to
-    real kernels stay. What cannot be done is a ValueError.
+    real kernels stay; those in `kernels` are checked, and get their shapes from their declarations.
+    What cannot be done is a ValueError.
     """
     _bindings.require_xla()
-    with working_copy(module) as copy:
+    kernels = as_declarations(kernels, "kernels")
+    with working_copy(module, kernels) as copy:
         types = static_types(entry.entry_function(copy), arg_types)
         name = _make_main(copy, platform_index)
+        rewrite(copy, shape_rules(by_target(kernels)), nested=True)
         rewrite(copy, {**FOR_THE_REFINER, **sharding.HINTS, **sharding.MANUAL})
         _set_argument_types(copy, types)
         static, stuck = refine(copy)
         _refuse(stuck, "its shape does not follow from the argument types")
-        _leave_only_stablehlo(static)
+        _leave_only_stablehlo(static, kernels)
         set_symbol(entry.entry_function(static), name)
     return checked(static)
 
@@ -73,10 +81,10 @@ def _set_argument_types(module: ir.Module, types: Sequence[ir.Type]) -> None:
     run_passes(module, ",".join(passes))
 
 
-def _leave_only_stablehlo(module: ir.Module) -> None:
+def _leave_only_stablehlo(module: ir.Module, kernels: Kernels) -> None:
     remove_attributes(module.operation, ["jax.uses_shape_polymorphism"])
     rewrite(module, {"stablehlo.case": taken_branch})
-    _check_pseudo_ops(find_ops(module.operation, {CUSTOM_CALL}))
+    _check_calls(find_ops(module.operation, {CUSTOM_CALL}), kernels)
     rewrite(module, TOP_K)
     run_passes(module, "symbol-dce")
     if _leftovers(module):
@@ -93,16 +101,16 @@ def _leftovers(module: ir.Module) -> list[ir.Operation]:
     return [op for op in ops if not op.name.startswith(_PLAIN) or _is_pseudo_op(op)]
 
 
-def _check_pseudo_ops(ops: Sequence[ir.Operation]) -> None:
+def _check_calls(calls: Sequence[ir.Operation], kernels: Kernels = ()) -> None:
     """With their sizes known, they may break rules that held before."""
-    for op in filter(_is_pseudo_op, ops):
-        raise_on_errors(with_source(diagnose_calls([op]), op))
+    if calls:
+        raise_on_errors(with_source(diagnose_calls(calls, kernels=kernels), calls[0]))
 
 
 def _refuse(ops: Sequence[ir.Operation], cause: str) -> None:
     for op in ops:
-        _check_pseudo_ops([op])
         if _is_pseudo_op(op):
+            _check_calls([op])
             cause = "its sizes do not follow from the argument types"
         signature = f"{describe(list(op.operands))} -> {describe(list(op.results))}"
         name = key_of(op).lstrip("@")

@@ -24,33 +24,34 @@ from stablehlo_ext.core.operations import (
 )
 from stablehlo_ext.dynamic import DYNAMIC_OPS
 from stablehlo_ext.ops.adaptor import CustomCallAdaptor, call_diagnostics
-from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor, required_target
+from stablehlo_ext.ops.schema import targets_of
 from stablehlo_ext.ops.symbols import Symbols
+from stablehlo_ext.rewrites.declared import Kernels, as_declarations, by_target
 
 
 def diagnose(
-    root: Root, *, adaptors: Iterable[type[PseudoOpAdaptor]] = DYNAMIC_OPS
+    root: Root, *, adaptors: Kernels = DYNAMIC_OPS, kernels: Kernels = ()
 ) -> list[Diagnostic]:
     """Every error and warning at and below `root`.
 
-    MLIR's verifier comes first. Then each custom call is held to the rules of the adaptors with
-    its target, or else checked for its callees and shape operands.
+    MLIR's verifier comes first. Then each custom call is held to the declaration for its target in
+    `kernels`, or else to those in `adaptors`, or else checked for its callees and shape operands.
     """
     op = as_operation(root, "root")
-    found = mlir_diagnostics(op) + diagnose_calls(find_ops(op, {CUSTOM_CALL}), adaptors)
+    found = mlir_diagnostics(op) + diagnose_calls(find_ops(op, {CUSTOM_CALL}), adaptors, kernels)
     return with_source(found, op)
 
 
-def verify(root: Root, *, adaptors: Iterable[type[PseudoOpAdaptor]] = DYNAMIC_OPS) -> None:
+def verify(root: Root, *, adaptors: Kernels = DYNAMIC_OPS, kernels: Kernels = ()) -> None:
     """Raises a VerificationError if `diagnose` finds an error. Warnings do not raise."""
-    raise_on_errors(diagnose(root, adaptors=adaptors))
+    raise_on_errors(diagnose(root, adaptors=adaptors, kernels=kernels))
 
 
 @contextlib.contextmanager
-def working_copy(module: ir.Module) -> Iterator[ir.Module]:
+def working_copy(module: ir.Module, kernels: Kernels = ()) -> Iterator[ir.Module]:
     """How a transform starts: with a copy of its verified input, and that context entered."""
     require_dialect(arguments.instance(module, ir.Module, "module").context)
-    verify(module)
+    verify(module, kernels=kernels)
     with entered(module.context):
         yield copy_module(module)
 
@@ -62,13 +63,15 @@ def checked(module: ir.Module) -> ir.Module:
 
 
 def diagnose_calls(
-    calls: Iterable[ir.Operation], adaptors: Iterable[type[PseudoOpAdaptor]] = DYNAMIC_OPS
+    calls: Iterable[ir.Operation], adaptors: Kernels = DYNAMIC_OPS, kernels: Kernels = ()
 ) -> list[Diagnostic]:
-    by_target: dict[str, list[type[CustomCallAdaptor]]] = {}
-    for i, cls in enumerate(dict.fromkeys(arguments.sequence(adaptors, "adaptors"))):
-        if not (isinstance(cls, type) and issubclass(cls, PseudoOpAdaptor)):
-            raise arguments.wrong_type(f"adaptors[{i}]", "a subclass of PseudoOpAdaptor", cls)
-        by_target.setdefault(required_target(cls), []).append(cls)
-    symbols, plain = Symbols(), [CustomCallAdaptor]
-    adapted = (cls(call) for call in calls for cls in by_target.get(target_of(call), plain))
-    return [found for adaptor in adapted for found in call_diagnostics(adaptor, symbols)]
+    classes: dict[str, list[type[CustomCallAdaptor]]] = {}
+    for cls in dict.fromkeys(as_declarations(adaptors, "adaptors")):
+        for target in targets_of(cls):
+            classes.setdefault(target, []).append(cls)
+    classes |= {target: [cls] for target, cls in by_target(kernels).items()}
+    symbols, found = Symbols(), list[Diagnostic]()
+    for call in calls:
+        for adaptor in classes.get(target_of(call), [CustomCallAdaptor]):
+            found += call_diagnostics(adaptor(call), symbols)
+    return found

@@ -145,3 +145,15 @@ def test_jax_still_lowers_after_we_made_a_context():
         print(jax.numpy.linalg.cholesky(np.float32([[[4]]])))
     """)
     assert printed == "[[[2.]]]"
+
+
+def test_modules_that_look_alike_or_change_are_each_kept_alive():
+    with sx.make_ir_context():
+        modules = [build([F32], lambda x: sx.dynamic_top_k(x, 1)) for _ in range(2)]
+        modules[0].operation.attributes["my.note"] = ir.UnitAttr.get()
+    calls = [sx.DynamicTopKOpAdaptor.find(module.operation) for module in modules]
+    alive = list(map(weakref.ref, modules))
+    del modules
+    gc.collect()
+    assert all(module() is not None for module in alive)
+    assert [str(call.k.type) for [call] in calls] == ["tensor<i32>"] * 2

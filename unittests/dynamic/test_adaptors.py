@@ -1,5 +1,4 @@
 import inspect
-import re
 import tracemalloc
 
 import numpy as np
@@ -9,14 +8,20 @@ from support import ROOT, T, constant
 
 import stablehlo_ext as sx
 from stablehlo_ext import ir
+from stablehlo_ext.ops.declared import rule_verdicts
 
 
 @pytest.mark.parametrize("cls", sx.DYNAMIC_OPS)
-def test_every_label_has_a_negative_lit_case(cls):
+def test_every_rule_has_a_negative_lit_case(cls):
     name = cls.target.removeprefix("stablehlo.dynamic_")
-    text = (ROOT / "lit_tests" / "dynamic" / f"{name}_invalid.mlir").read_text()
-    tested = set(re.findall(r"expected-error @below \{\{\((\w+)\)", text))
-    assert tested == {rule.label for rule in cls.rules}
+    broken, context = set(), sx.make_ir_context()
+    for path in (ROOT / "lit_tests" / "dynamic").glob(f"{name}_*.mlir"):
+        for chunk in path.read_text().split("// -----"):
+            module = sx.parse(chunk, context=context)
+            broken |= {
+                rule for call in cls.find(module) for rule, found in rule_verdicts(call) if found
+            }
+    assert set(cls.rules) - broken == set()
 
 
 @pytest.mark.parametrize("name", programs.PROGRAMS)

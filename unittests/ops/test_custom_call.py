@@ -237,3 +237,21 @@ def test_loc_and_ip_need_nothing_ambient():
         ip=ir.InsertionPoint(module.body),
     )
     assert (op.location, module.body.operations[0]) == (location, op)
+
+
+def test_a_list_of_numbers_in_a_config_is_an_array(m):
+    lists = {
+        "ints": [1, 2],
+        "mixed": (1, 0.5),
+        "inner": {"a": [np.int8(1)]},
+        "flags": [True],
+        "words": ["a"],
+    }
+    op = sx.custom_call(
+        "k", result_types=[], operands=[], backend_config=lists, extra_attributes={"x": [1]}
+    )
+    assert str(op.attributes["mhlo.backend_config"]) == (
+        "{flags = [true], inner = {a = dense<1> : tensor<1xi8>}, ints = dense<[1, 2]> : tensor<2xi64>, "
+        'mixed = dense<[1.000000e+00, 5.000000e-01]> : tensor<2xf64>, words = ["a"]}'
+    )
+    assert str(op.attributes["x"]) == "[1]"

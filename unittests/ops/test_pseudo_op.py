@@ -75,6 +75,27 @@ def test_a_subclass_adds_rules(m):
     assert [rule.label for rule in Strict.rules] == "arity attribute I1 I2 O1 C1 C2".split()
 
 
+def test_constraints_see_the_adaptor_itself_and_may_raise(m):
+    class Limited(Scale):
+        def __init__(self, op):
+            super().__init__(op)
+            self.limit = 1
+
+        @sx.constraint("C2", "a config that is not there")
+        def _raises(self):
+            return self.extra_attributes["missing"]
+
+        @sx.constraint("C3", "size(x) <= limit")
+        def _small(self):
+            return sx.shape(self.x)[0] <= self.limit
+
+    adaptor = Limited(scale())
+    assert labels(m, Limited) == ["C2", "C3"]
+    adaptor.limit = 2
+    [found] = adaptor.diagnose()
+    assert "raised KeyError('missing')" in found.message
+
+
 def test_accessors_read_the_live_op(m):
     op = scale()
     adaptor = Scale(op)

@@ -161,7 +161,7 @@ def test_summary(run):
     assert lines[0] == "entry: @main(tensor<?x?xf32>, tensor<?x?xf32>) -> tensor<?x1xi32>"
     assert (
         lines[-1].split()
-        == "@stablehlo.dynamic_top_k 1 removed by --specialize or --expand".split()
+        == "@stablehlo.dynamic_top_k 1 removed by --specialize or --expand or --decompose".split()
     )
 
 
@@ -220,3 +220,47 @@ def test_a_closed_pipe_ends_quietly():
     done = subprocess.run([*COMMAND, EXPORT], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+TWICE = """import stablehlo_ext as sx
+print("loading")
+class Twice(sx.Kernel):
+    target = "twice"
+    x = sx.Operand(type="f32[n]")
+    y = sx.Result(type="f32[n]")
+    def decompose(self):
+        return 2 * sx.Tensor(self.x)
+"""
+CALLS = """func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %y = stablehlo.custom_call @twice(%x) : (tensor<?xf32>) -> tensor<?xf32>
+  %z = stablehlo.custom_call @thrice(%y) : (tensor<?xf32>) -> tensor<?xf32>
+  return %z : tensor<?xf32>
+}"""
+
+
+def test_load_is_repeatable_and_reaches_every_step(run, tmp_path):
+    (tmp_path / "a.py").write_text(TWICE)
+    (tmp_path / "b.py").write_text(TWICE.replace("twice", "thrice").replace("2 *", "3 *"))
+    load = "--load=a.py", "-load", "b.py"
+    assert sx.evaluate(sx.parse(run(CALLS, *load, "--decompose")[1]), [1])[0].tolist() == [6]
+    kept = run(CALLS, *load, "--specialize=f32[3]", "--decompose", "--keep=other,@thrice")[1]
+    assert ("@twice" in kept, "@thrice" in kept, "?" in kept) == (False, True, False)
+    assert run(CALLS, *load, "--summary")[1].count("removed by --decompose") == 2
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (
+            TWICE.replace('Result(type="f32[n]', 'Result(type="f32[m + 1]'),
+            "a.py:3: ValueError: Twice.y",
+        ),
+        ("def f(:", "SyntaxError"),
+        ("raise SystemExit(0)", "a.py:1: SystemExit"),
+        ("import stablehlo_ext", "declares no call"),
+    ],
+)
+def test_a_bad_file_of_declarations(run, tmp_path, source, cause):
+    (tmp_path / "a.py").write_text(source)
+    status, output, errors = run(GOOD, "--load=a.py")
+    assert (status, output, cause in errors, "Traceback" in errors) == (1, "", True, False)

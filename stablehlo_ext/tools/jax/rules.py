@@ -5,20 +5,18 @@ Each function takes the rule's first argument, `ctx`.
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import Value, ir, stablehlo
 from stablehlo_ext.attributes.literals import dense
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.context import resolve_context
 from stablehlo_ext.types.avals import as_types
 from stablehlo_ext.types.dims import is_dynamic
-
-__all__ = ["result_shapes", "result_types", "shape_value", "size_value"]
 
 
 def result_types(ctx: Any) -> list[ir.Type]:
@@ -66,8 +64,8 @@ def _lower(ctx: Any, sizes: Any, shape: tuple[int, ...]) -> Value:
     if all(isinstance(size, int) for size in (sizes if shape else [sizes])):
         # A plain constant, from which builders can infer static types.
         return stablehlo.constant(dense(sizes, np.int32))
-    jax: Any = importlib.import_module("jax")
-    rule = importlib.import_module("jax.interpreters.mlir").lower_fun(
+    jax = _bindings.jax()
+    rule = _bindings.jax("interpreters.mlir").lower_fun(
         lambda: jax.numpy.array(sizes, np.int32), multiple_results=False
     )
     result = jax.core.ShapedArray(shape, np.int32)

@@ -1,0 +1,66 @@
+"""Replacing what other consumers lack with plain StableHLO, at static or dynamic shapes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from stablehlo_ext._bindings import ir
+from stablehlo_ext.core import arguments
+from stablehlo_ext.dynamic import DYNAMIC_OPS
+from stablehlo_ext.rewrites import entry
+from stablehlo_ext.rewrites.declared import Kernels, as_declarations, by_target, decompositions
+from stablehlo_ext.rewrites.driver import Rewrites, rewrite
+from stablehlo_ext.rewrites.normalize import DROP_ASSERTIONS, taken_branch
+from stablehlo_ext.rewrites.top_k import TOP_K
+from stablehlo_ext.transforms.verify import checked, working_copy
+
+
+def decompose(
+    module: ir.Module,
+    *,
+    keep: Iterable[str] = (),
+    kernels: Kernels = (),
+    platform_index: int | None = None,
+    drop_shape_assertions: bool = False,
+) -> ir.Module:
+    """A copy of `module` in which each call that has a decomposition is replaced by it.
+
+    `keep` lists targets and op names to leave. `kernels` adds declarations to the built-in ones.
+    With `platform_index`, an export for several platforms becomes one for that platform.
+    `drop_shape_assertions` is as for `expand`.
+    """
+    kernels = as_declarations(kernels, "kernels")
+    drop = arguments.boolean(drop_shape_assertions, "drop_shape_assertions")
+    rules = without({**all_rules(kernels), **(DROP_ASSERTIONS if drop else {})}, keep)
+    with working_copy(module, kernels) as copy:
+        if platform_index is not None:
+            entry.choose_platform(copy, platform_index)
+            rewrite(copy, {"stablehlo.case": taken_branch})
+        rewrite(copy, rules, nested=True)
+    return checked(copy)
+
+
+def all_rules(kernels: Kernels) -> Rewrites:
+    declarations = by_target([*DYNAMIC_OPS, *kernels])
+    ordinary = without(TOP_K, list(declarations))
+    return {**ordinary, **decompositions(declarations)}
+
+
+def without(rules: Rewrites, keep: Iterable[str]) -> Rewrites:
+    names = [
+        arguments.symbol_name(name, "keep").lstrip("@") for name in arguments.sequence(keep, "keep")
+    ]
+    return {key: rule for key, rule in rules.items() if key.lstrip("@") not in names}
+
+
+def expand(module: ir.Module, *, drop_shape_assertions: bool = False) -> ir.Module:
+    """A copy of `module` with exact and approximate top-k as ordinary ops, at any size.
+
+    It is the top-k part of `decompose`: every other call stays.
+    `drop_shape_assertions` removes JAX's `@shape_assertion` calls, for compilers that lack them;
+    the caller must then keep to the export's constraints.
+    """
+    drop = arguments.boolean(drop_shape_assertions, "drop_shape_assertions")
+    with working_copy(module) as copy:
+        rewrite(copy, {**TOP_K, **(DROP_ASSERTIONS if drop else {})})
+    return checked(copy)

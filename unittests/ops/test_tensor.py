@@ -1,0 +1,137 @@
+"""Each expression runs on NumPy arrays and on Tensors, at static and at dynamic sizes."""
+
+import operator
+
+import hypothesis
+import hypothesis.strategies as st
+import ml_dtypes
+import numpy as np
+import pytest
+from support import build, constant
+
+import stablehlo_ext as sx
+
+RNG = np.random.default_rng(0)
+X, V = RNG.normal(size=(2, 3, 4)).astype("f"), np.float32([3, -1, 0.5, 2])
+Z = (X + 1j * X[::-1]).astype(np.complex64)
+N, D = np.int32([7, -7, 6, -6, 0, 5]), np.int32([2, 2, -3, -4, 5, -1])
+
+
+def run(expression, arrays, dynamic):
+    avals = [sx.ShapedArray([None] * x.ndim, x.dtype) if dynamic else x for x in arrays]
+    module = build(avals, lambda *values: expression(*map(sx.Tensor, values)))
+    return sx.evaluate(module, *arrays)[0]
+
+
+def assert_like(got, expected):
+    expected = np.asarray(expected)
+    assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
+    np.testing.assert_allclose(got.astype(complex), expected.astype(complex), 1e-5, 1e-6)
+
+
+CASES = [
+    ("a + b * 2 - 1 / b", X, V),
+    ("a * b", X[:, :1], X[:1]),
+    ("np.float32(2) - a + V", X, V),
+    ("a + b", X, V.astype(np.float64)),
+    ("a * 0.5 + b", N, D),
+    ("a * 1j", X, V),
+    ("a / b", N, D),
+    ("a // b * 10 + a % b", N, D),
+    ("a // b * 10 + a % b", X, V),
+    ("a // 3 + a % 3", np.uint8([200, 7]), V),
+    ("abs(a) ** b + (-a) ** 2 + 2**b", X, V),
+    ("-a", np.uint8([0, 1]), V),
+    ("(a > 0) & ~(b <= 0) | (a == b) ^ (a != 1)", X, V),
+    ("(a > 0) + (b > 0) * (a < 1)", X, V),
+    ("(a << 2) + (a >> 1)", N, D),
+    ("a >> 1", np.uint8([200]), V),
+    ("a @ b", X, V),
+    ("b @ a.mT", X, V),
+    ("b @ b", X, V),
+    ("a @ b.conj().mT", Z, Z[:1]),
+    ("abs(a) + a.real * a.imag", Z, V),
+    ("a.sum() + a.mean((0, -1), keepdims=True) + a.prod(0)", X, V),
+    ("a.max(1) - a.min(-2)", X, V),
+    ("a.max() + b.min()", N, D),
+    ("(a > 1).any(0) | (a > -1).all(1, keepdims=True)", X, V),
+    ("a.sum(-1) / a.shape[-1] * a.shape[0] ** -0.5", X, V),
+    ("a.T + a.transpose(2, 1, 0) + a.transpose((-1, 1, 0))", X, V),
+    ("a.reshape(-1, a.shape[1])", X, V),
+    ("a[1, ..., None, -1]", X, V),
+    ("a[None, :, 1:, ::-2]", X, V),
+    ("a[..., : a.shape[-1] // 2]", X, V),
+    ("a[:, b]", X, np.int32(-1)),
+    ("a.astype(np.int32) + a.astype(bool)", X * 3, V),
+    ("a.astype(np.complex128)", Z, V),
+]
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(("text", "a", "b"), CASES, ids=[case[0] for case in CASES])
+def test_like_numpy(text, a, b, dynamic):
+    expression = eval(f"lambda a, b: {text}")
+    assert_like(run(expression, [a, b], dynamic), expression(a, b))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_functions(dynamic):
+    def ours(a, b):
+        return (
+            (a > 0)
+            .where(abs(a).sqrt().log() + a.exp(), a.sin() * a.cos().tanh())
+            .maximum(b)
+            .minimum(2)
+        )
+
+    chosen = np.where(X > 0, np.log(np.sqrt(abs(X))) + np.exp(X), np.sin(X) * np.tanh(np.cos(X)))
+    assert_like(run(ours, [X, V], dynamic), np.minimum(np.maximum(chosen, V), 2))
+
+
+BOUND = st.none() | st.integers(-6, 6)
+
+
+@hypothesis.given(
+    BOUND, BOUND, st.sampled_from([None, 1, 2, 3, -1, -2]), st.integers(0, 5), st.booleans()
+)
+def test_any_slice(start, stop, step, size, dynamic):
+    x, pick = np.arange(size, dtype=np.int32), operator.itemgetter(slice(start, stop, step))
+    assert_like(run(pick, [x], dynamic), pick(x))
+
+
+def test_narrow_types_are_summed_in_32_bits():
+    ones = np.ones(600, ml_dtypes.bfloat16)
+    assert_like(run(lambda x: x.sum() * 0.5 + x.mean(), [ones], False), ones.dtype.type(301))
+    assert_like(run(sx.Tensor.sum, [np.int8([100, 100])], False), np.int32(200))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        (lambda x: x + V[:3], "cannot be broadcast"),
+        (lambda x: x @ x, "inner sizes"),
+        (lambda x: x[2], "out of range"),
+        (lambda x: x[0, 0, 0, 0], "too many"),
+        (lambda x: x[x], "0-d integer"),
+        (lambda x: x.sum(3), "axis 3"),
+        (lambda x: x.reshape(5), "cannot reshape"),
+        (lambda x: x & x, "cannot and"),
+        (lambda x: x * 1j > 0, "no order"),
+        (lambda x: x + "a", "an operand"),
+        (lambda x: x.astype(np.int8) + 300, "300 does not fit"),
+        (lambda x: x or 0, "where"),
+    ],
+)
+def test_mistakes(m, mistake, cause):
+    with pytest.raises((TypeError, ValueError, IndexError), match=cause):
+        mistake(sx.Tensor(constant(X)))
+    assert m.operation.verify()
+
+
+def test_a_tensor_needs_its_own_context():
+    with sx.module():
+        x = sx.Tensor(constant(V))
+    with pytest.raises(ValueError, match="insertion point"):
+        x + x
+    with sx.module(), pytest.raises(ValueError, match="another MLIR context"):
+        x + x
