@@ -149,7 +149,7 @@ def small_integers(attr: ir.Attribute) -> list[int] | None:
 
 def constant_integers(value: Value) -> list[int] | None:
     """The elements of `value`, in a flat list, if it is a short integer constant."""
-    op = _constant_op(as_value(value, "value"))
+    op = _constant_op(value if isinstance(value, ir.Value) else as_value(value, "value"))
     try:
         return None if op is None else small_integers(op.attributes["value"])
     except (KeyError, TypeError):  # Malformed, or complex.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import Value, ir, stablehlo
@@ -40,6 +40,15 @@ class CustomCallAdaptor:
         self._op = operation
         self._record = record_of(operation)
         keep_alive(operation, self._record)
+
+    @classmethod
+    def _borrow(cls, call: ir.Operation) -> Self:
+        """An adaptor for use while the caller holds the module. A user's `__init__` still runs."""
+        if not cls.__init__.__module__.startswith("stablehlo_ext."):
+            return cls(call)
+        adaptor = cls.__new__(cls)
+        adaptor._op, adaptor._record = call, None
+        return adaptor
 
     @property
     def operation(self) -> ir.Operation:

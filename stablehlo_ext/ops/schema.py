@@ -42,6 +42,7 @@ class Schema:
         ]
         self.values = self.operands + self.results
         self.patterned = [(f, f.pattern) for f in self.values if f.pattern is not None]
+        self._kinds = [(f, f.type) for f in self.values if isinstance(f.type, TensorOf)]
         self.callees = [f for f in fields if isinstance(f, Callee)]
         self.attrs = [f for f in fields if isinstance(f, Attr)]
         self.elements = {name: m for name, m in members.items() if isinstance(m, Element)}
@@ -128,13 +129,10 @@ class Schema:
     def type_faults(self, values: Mapping[str, Any], known: dict[str, Any]) -> dict[str, str]:
         """What is wrong with each field that has `values`. What they bind goes in `known`."""
         faults: dict[str, str] = {}
-        for field in self.values:
-            if isinstance(field.type, TensorOf):
-                for value in members_of(field, values):
-                    if not field.type.accepts(value.type):
-                        faults.setdefault(
-                            field.name, f"expects {field.rule.text}, got {value.type}"
-                        )
+        for field, kind in self._kinds:
+            for value in members_of(field, values):
+                if not kind.accepts(value.type):
+                    faults.setdefault(field.name, f"expects {field.rule.text}, got {value.type}")
         # Twice, because an expression may use a name that only a later field binds.
         for field, pattern in self.patterned * 2:
             for value in () if field.name in faults else members_of(field, values):

@@ -34,18 +34,15 @@ def rewrite(module: ir.Module, rules: Rewrites, *, nested: bool = False) -> None
         if op.name in CALLERS:
             orphans.update(symbols.lookup(op, name) for name in callee_names(op))
 
-    rewrite_below(module.operation, rules, _MAX_DEPTH if nested else None, replaced)
+    _rewrite_below(module.operation, rules, _MAX_DEPTH if nested else None, replaced)
     for call in find_ops(module.operation, CALLERS) if orphans else ():
         orphans.difference_update(symbols.lookup(call, name) for name in callee_names(call))
     for unused in [f for f in orphans if f is not None and symbol_of(f) != "main"]:
         unused.erase()
 
 
-def rewrite_below(
-    root: ir.Operation,
-    rules: Rewrites,
-    depth: int | None = _MAX_DEPTH,
-    replaced: Callable[[ir.Operation], None] = lambda _: None,
+def _rewrite_below(
+    root: ir.Operation, rules: Rewrites, depth: int | None, replaced: Callable[[ir.Operation], None]
 ) -> None:
     for op in find_ops(root, {CUSTOM_CALL if key.startswith("@") else key for key in rules}):
         if (rule := rules.get(key_of(op))) is None:
@@ -57,13 +54,30 @@ def rewrite_below(
         with staged(op.location, ir.InsertionPoint(op)) as stage:
             if (values := rule(op)) is None:
                 continue
-            for old, new in zip(op.results, values, strict=True):
-                old.replace_all_uses_with(cast(new, old.type))
-            erase_unused(stage)
-            if depth is not None:
-                rewrite_below(stage, rules, depth - 1, replaced)
+            values = [cast(new, old.type) for old, new in zip(op.results, values, strict=True)]
+            values = settle(
+                stage, values, {} if depth is None else rules, (depth or 0) - 1, replaced
+            )
+        for old, new in zip(op.results, values, strict=True):
+            old.replace_all_uses_with(new)
         replaced(op)
         op.erase()
+
+
+def settle(
+    stage: ir.Operation,
+    values: Sequence[Value],
+    rules: Rewrites,
+    depth: int = _MAX_DEPTH,
+    replaced: Callable[[ir.Operation], None] = lambda _: None,
+) -> list[Value]:
+    """Cleans up the ops in `stage` and applies `rules` to them. Gives what `values` have become."""
+    user = ir.Operation.create("stablehlo.return", operands=list(values))
+    erase_unused(stage)
+    _rewrite_below(stage, rules, depth, replaced)
+    settled: list[Value] = list(user.operands)
+    user.erase()
+    return settled
 
 
 def run_passes(module: ir.Module, passes: str) -> None:

@@ -73,5 +73,5 @@ def diagnose_calls(
     symbols, found = Symbols(), list[Diagnostic]()
     for call in calls:
         for adaptor in classes.get(target_of(call), [CustomCallAdaptor]):
-            found += call_diagnostics(adaptor(call), symbols)
+            found += call_diagnostics(adaptor._borrow(call), symbols)
     return found

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stablehlo_ext import _bindings
-from stablehlo_ext._bindings import Value, stablehlo
+from stablehlo_ext._bindings import Value
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.context import make_ir_context, module
 from stablehlo_ext.core.diagnostics import VerificationError
@@ -21,7 +21,7 @@ from stablehlo_ext.ops.kernel import Kernel, bind_arguments, result_fields
 from stablehlo_ext.ops.patterns import bind_sizes
 from stablehlo_ext.ops.schema import deal, members_of, targets_of
 from stablehlo_ext.rewrites.declared import Kernels, as_declarations, by_target, decompositions
-from stablehlo_ext.rewrites.driver import rewrite_below
+from stablehlo_ext.rewrites.driver import settle
 from stablehlo_ext.tools.jax import rules
 from stablehlo_ext.tools.jax.tracing import flat_function, on_symbols
 from stablehlo_ext.types.dtypes import ir_type_to_dtype
@@ -212,15 +212,9 @@ class _Primitive:
             )
             return list(lower(ctx.replace(primitive=None), *values))
         with staged() as stage:
-            results = self._build(
-                values, options, rules.result_types(ctx), rules.result_shapes(ctx)
-            )
-            # A user of the results, through which to find what has replaced them.
-            holder = stablehlo.ReturnOp(list(results.operation.results))
-            rewrite_below(stage, decompositions(by_target([*self.kernels, self.kernel])))
-            replacements = list(holder.operands)
-            holder.operation.erase()
-        return replacements
+            call = self._build(values, options, rules.result_types(ctx), rules.result_shapes(ctx))
+            fallbacks = decompositions(by_target([*self.kernels, self.kernel]))
+            return settle(stage, list(call.operation.results), fallbacks)
 
     def _reference(self, options: Any, wanted: Sequence[Any]) -> Callable[..., list[Any]]:
         """The traced decomposition, held to the `wanted` avals."""
