@@ -17,6 +17,7 @@ from stablehlo_ext.dynamic.rng_bit_generator import (
 from stablehlo_ext.dynamic.top_k import DynamicTopKOpAdaptor, dynamic_top_k
 from stablehlo_ext.engines.isolation import CrashError
 from stablehlo_ext.formats.files import load, parse, serialize
+from stablehlo_ext.kernels import KERNELS
 from stablehlo_ext.ops.adaptor import CustomCallAdaptor
 from stablehlo_ext.ops.custom_call import custom_call
 from stablehlo_ext.ops.declarations import (
@@ -62,8 +63,8 @@ from stablehlo_ext.types.shaped import (
 )
 
 __all__ = [
-    "BOOL", "COMPLEX", "DYNAMIC_OPS", "FLOAT", "I32", "INTEGER", "UI64", "ArrayShape", "Attr",
-    "Bounded", "Callee", "CrashError", "CustomCallAdaptor", "Diagnostic",
+    "BOOL", "COMPLEX", "DYNAMIC_OPS", "FLOAT", "I32", "INTEGER", "KERNELS", "UI64", "ArrayShape",
+    "Attr", "Bounded", "Callee", "CrashError", "CustomCallAdaptor", "Diagnostic",
     "DynamicApproxTopKOpAdaptor", "DynamicReduceWindowOpAdaptor", "DynamicRngBitGeneratorOpAdaptor",
     "DynamicTopKOpAdaptor", "Element", "Kernel", "Layout", "NamedTensorType", "Operand", "Operands",
     "ParseError", "PseudoOpAdaptor", "Result", "Results", "ShapedArray", "Tensor", "TensorOf",

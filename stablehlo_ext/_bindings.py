@@ -107,6 +107,12 @@ def load_dialects(context: ir.Context) -> None:
         passmanager.PassManager.parse(f"builtin.module({passes})", context).run(empty.operation)
 
 
+@functools.cache
+def op_names(dialect: str) -> list[str]:
+    members = vars(_provided(f"dialects.{dialect}")).values()
+    return [cls.OPERATION_NAME for cls in members if hasattr(cls, "OPERATION_NAME")]
+
+
 def current_location() -> ir.Location | None:
     try:
         ambient: ir.Location | None = ir.Location.current

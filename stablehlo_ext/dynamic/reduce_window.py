@@ -21,6 +21,8 @@ from stablehlo_ext.dynamic.building import (
     sizes_value,
     stack,
 )
+from stablehlo_ext.dynamic.windows import Span, reduce_window
+from stablehlo_ext.ops.arrays import entries
 from stablehlo_ext.ops.declarations import (
     Callee,
     Constraint,
@@ -34,6 +36,7 @@ from stablehlo_ext.ops.kinds import INTEGER, ElementKind, TensorOf, kind_of
 from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor
 from stablehlo_ext.ops.sizes import Size, is_value
 from stablehlo_ext.ops.symbols import signature_of
+from stablehlo_ext.ops.tensor import Tensor
 from stablehlo_ext.types.dims import (
     Bounded,
     Dim,
@@ -183,6 +186,12 @@ class DynamicReduceWindowOpAdaptor(PseudoOpAdaptor):
     @constraint("C16", "element_type(results[i]) = Ei, as reducer returns it")
     def _result_types(self) -> bool:
         return self._accumulators in (None, _elements(self.results))
+
+    def decompose(self) -> list[Tensor]:
+        """Gathers and the body's own ops, in log(window) steps along each dimension."""
+        *vectors, padding = (entries(getattr(self, name)) for name in (*_VECTORS, "padding"))
+        spans = [Span(*parts) for parts in zip(*vectors, padding[::2], padding[1::2], strict=True)]
+        return reduce_window(self.operation, self.reducer.operation, spans)
 
 
 def _elements(values: Sequence[Value]) -> list[ir.Type]:

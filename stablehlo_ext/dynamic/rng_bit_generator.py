@@ -10,11 +10,14 @@ from stablehlo_ext.attributes.literals import constant_integers
 from stablehlo_ext.core.operations import ValueLike, as_value
 from stablehlo_ext.core.rollback import staged
 from stablehlo_ext.dynamic.building import Sizes, checked_call, inferred_type, sizes_value
+from stablehlo_ext.dynamic.random_bits import random_bits
+from stablehlo_ext.ops.arrays import entries, sizes_for
 from stablehlo_ext.ops.declarations import Operand, Result, constraint
 from stablehlo_ext.ops.kinds import FLOAT, INTEGER, UI64, TensorOf
 from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor
-from stablehlo_ext.types.dims import common_shape, compatible, shape
-from stablehlo_ext.types.dtypes import as_element_type
+from stablehlo_ext.ops.tensor import Tensor
+from stablehlo_ext.types.dims import common_shape, compatible, element_type, shape
+from stablehlo_ext.types.dtypes import as_element_type, ir_type_to_dtype
 
 # The sizes of state that each algorithm takes. DEFAULT leaves it to the implementation.
 _STATE_SIZES = {"DEFAULT": [None], "THREE_FRY": [2], "PHILOX": [2, 3]}
@@ -77,6 +80,12 @@ class DynamicRngBitGeneratorOpAdaptor(PseudoOpAdaptor):
         if sizes is not None:
             return min(sizes, default=0) >= 0 and compatible(sizes, dims)
         return dims is None or compatible(shape(self.output_shape), (len(dims),))
+
+    def decompose(self) -> list[Tensor]:
+        """Integer arithmetic that gives XLA's bits."""
+        dtype = ir_type_to_dtype(element_type(self.output))
+        sizes = sizes_for(self.output, entries(self.output_shape))
+        return random_bits(self.rng_algorithm, Tensor(self.initial_state), sizes, dtype)
 
 
 def dynamic_rng_bit_generator(

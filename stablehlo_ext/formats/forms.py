@@ -60,7 +60,8 @@ def _bytecode_or_artifact(data: bytes) -> Content:
         version = producer.removeprefix(_ARTIFACT_PRODUCER).decode(errors="replace")
         return Content("artifact", data, version)
     # The earliest artifacts do not name StableHLO as their producer.
-    return Content("artifact" if format_version == 0 and b"vhlo\0" in data else "bytecode", data)
+    is_early = format_version == 0 or producer == b"MLIRxxx-trunk"
+    return Content("artifact" if is_early and b"vhlo\0" in data else "bytecode", data)
 
 
 def _artifact_in_export(data: bytes) -> bytes | None:

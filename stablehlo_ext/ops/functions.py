@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from stablehlo_ext import _bindings
@@ -10,8 +10,9 @@ from stablehlo_ext._bindings import Value, func, ir
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.context import building, enclosing_op, require_dialect
 from stablehlo_ext.core.lifetime import keep_alive, record_of
-from stablehlo_ext.core.operations import as_value, blocks, nearest_module
+from stablehlo_ext.core.operations import as_value, blocks, nearest_module, terminator
 from stablehlo_ext.core.rollback import undone_on_failure
+from stablehlo_ext.ops.sizes import cast
 from stablehlo_ext.ops.symbols import set_signature
 from stablehlo_ext.ops.tensor import Tensor
 from stablehlo_ext.types.avals import as_types
@@ -74,3 +75,15 @@ def unused_name(module: ir.Operation, stem: str) -> str:
     while name in table:
         name, number = f"{stem}_{number}", number + 1
     return name
+
+
+def inline(function: ir.Operation, operands: Sequence[Value]) -> list[Value]:
+    """Moves the ops of `function`, which is of no use afterwards, to the insertion point."""
+    body = blocks(function)[0]
+    for argument, value in zip(body.arguments, operands, strict=True):
+        argument.replace_all_uses_with(cast(value, argument.type))
+    results = list(terminator(body).operands)
+    terminator(body).erase()
+    for op in list(body.operations):
+        ir.InsertionPoint.current.insert(op.operation.detach_from_parent().operation)
+    return results

@@ -333,6 +333,8 @@ class Tensor:
         order = self._axes(axes[0] if len(axes) == 1 else axes or range(self.ndim)[::-1])
         if len(order) != self.ndim:
             raise ValueError(f"axes must name each of {self.ndim} dimensions, got {order}")
+        if order == sorted(order):
+            return self
         return emit(
             "transpose", [self.shape[i] for i in order], self.dtype, self, permutation=order
         )

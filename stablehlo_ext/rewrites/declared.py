@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
-from stablehlo_ext._bindings import Value, ir
+from stablehlo_ext._bindings import Value, ir, stablehlo
 from stablehlo_ext.attributes.literals import make_dense
 from stablehlo_ext.attributes.values import attributes_of, index_vector
 from stablehlo_ext.core import arguments
@@ -19,6 +19,7 @@ from stablehlo_ext.ops.kernel import inferred_shapes
 from stablehlo_ext.ops.schema import members_of, targets_of
 from stablehlo_ext.ops.sizes import SHAPE_INDICES
 from stablehlo_ext.ops.symbols import Symbols
+from stablehlo_ext.ops.tuples import untuple
 from stablehlo_ext.rewrites.driver import Rewrites
 from stablehlo_ext.types.dims import compatible, dims_of, is_dynamic
 
@@ -53,6 +54,12 @@ def decompositions(declarations: Declarations) -> Rewrites:
     }
 
 
+def has_tuple_result(cls: type[DeclaredCall], op: ir.Operation) -> bool:
+    """Whether `op` returns its several results as one tuple, as HLO and older exports do."""
+    is_tuple = len(op.results) == 1 and isinstance(op.result.type, ir.TupleType)
+    return is_tuple and len(cls._schema.results) == len(untuple(op.result.type)) > 1
+
+
 def _checked(cls: type[DeclaredCall], op: ir.Operation) -> DeclaredCall:
     call = cls(op)
     raise_on_errors(with_source(call_diagnostics(call, Symbols()), op))
@@ -61,6 +68,11 @@ def _checked(cls: type[DeclaredCall], op: ir.Operation) -> DeclaredCall:
 
 def _decomposed(cls: type[DeclaredCall], op: ir.Operation) -> list[Value]:
     """What `decompose` returns, once that is known to fit the call's results."""
+    if has_tuple_result(cls, op):
+        parts = ir.Operation.create(
+            CUSTOM_CALL, untuple(op.result.type), list(op.operands), attributes_of(op)
+        )
+        return [stablehlo.tuple(list(parts.results))]  # The new call is decomposed in its turn.
     call = _checked(cls, op)
 
     def refusal(label: str, cause: str) -> Exception:

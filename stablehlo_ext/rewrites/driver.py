@@ -13,6 +13,9 @@ from stablehlo_ext.core.rollback import erase_unused, staged
 from stablehlo_ext.ops.adaptor import printable
 from stablehlo_ext.ops.sizes import cast
 from stablehlo_ext.ops.symbols import CALLERS, Symbols, callee_names, symbol_of
+from stablehlo_ext.ops.tensor import Tensor
+from stablehlo_ext.types.dims import element_type
+from stablehlo_ext.types.dtypes import ir_type_to_dtype
 
 # Runs just before an op, with its location. It gives the values that replace the op, or None.
 Rewrite: TypeAlias = Callable[[ir.Operation], Sequence[Value] | None]
@@ -53,6 +56,7 @@ def _rewrite_below(
             )
         with staged(op.location, ir.InsertionPoint(op)) as stage:
             if (values := rule(op)) is None:
+                erase_unused(stage)
                 continue
             values = [cast(new, old.type) for old, new in zip(op.results, values, strict=True)]
             values = settle(
@@ -78,6 +82,29 @@ def settle(
     settled: list[Value] = list(user.operands)
     user.erase()
     return settled
+
+
+def on_tensors(compute: Callable[..., Sequence[Tensor] | None]) -> Rewrite:
+    """A rule from a function of the op and its operands as Tensors.
+
+    An op on what is no Tensor, such as a quantized one, stays.
+    """
+
+    def rule(op: ir.Operation) -> list[Value] | None:
+        try:
+            dtypes = [ir_type_to_dtype(element_type(result)) for result in op.results]
+            operands = list(map(Tensor, op.operands))
+        except TypeError:
+            return None
+        try:
+            results = compute(op, *operands)
+        except (ValueError, TypeError, IndexError) as error:
+            raise error_at(op, "decompose", f"cannot decompose {op.name}: {error}") from error
+        if results is None:
+            return None
+        return [x.astype(dtype).value for x, dtype in zip(results, dtypes, strict=True)]
+
+    return rule
 
 
 def run_passes(module: ir.Module, passes: str) -> None:

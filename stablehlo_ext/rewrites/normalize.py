@@ -115,9 +115,10 @@ def taken_branch(case: ir.Operation) -> list[Value] | None:
 
 
 DROP_ASSERTIONS: Rewrites = {SHAPE_ASSERTION: lambda op: None if len(op.results) else []}
+UNWRAP: Rewrites = {f"@{target}": _unwrap for target in WRAPPED_OPS}
 FOR_THE_REFINER: Rewrites = {
     SHAPE_ASSERTION: _plain_assertion,
     "stablehlo.composite": _dynamic_composite_to_call,
-    **{f"@{target}": _unwrap for target in WRAPPED_OPS},
+    **UNWRAP,
     **{f"@{target}": _rebuild for target in PSEUDO_OPS},
 }

@@ -33,6 +33,13 @@ HINTS: Rewrites = {**dict.fromkeys(_HINTS.split(), _operands), "sdy.sharding_gro
 MANUAL: Rewrites = dict.fromkeys(_MANUAL.split(), _refuse)
 
 
+def drop_unused_annotations(module: ir.Module) -> None:
+    """Drops them unless some op that was kept still needs its mesh."""
+    keys = set(map(key_of, find_ops(module.operation))) - {"sdy.mesh"}
+    if not any(key.startswith("sdy.") or key in HINTS or key in MANUAL for key in keys):
+        drop_annotations(module)
+
+
 def drop_annotations(module: ir.Module) -> None:
     for op in find_ops(module.operation):
         if op.name == "sdy.mesh":

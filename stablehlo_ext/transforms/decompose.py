@@ -7,10 +7,15 @@ from collections.abc import Iterable
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.core import arguments
 from stablehlo_ext.dynamic import DYNAMIC_OPS
-from stablehlo_ext.rewrites import entry
+from stablehlo_ext.kernels import KERNELS
+from stablehlo_ext.rewrites import entry, sharding
+from stablehlo_ext.rewrites.chlo import chlo_rules
 from stablehlo_ext.rewrites.declared import Kernels, as_declarations, by_target, decompositions
 from stablehlo_ext.rewrites.driver import Rewrites, rewrite
-from stablehlo_ext.rewrites.normalize import DROP_ASSERTIONS, taken_branch
+from stablehlo_ext.rewrites.dynamic_shapes import DYNAMIC_SHAPES
+from stablehlo_ext.rewrites.fft import FFT
+from stablehlo_ext.rewrites.normalize import DROP_ASSERTIONS, UNWRAP, taken_branch
+from stablehlo_ext.rewrites.numerics import NUMERICS
 from stablehlo_ext.rewrites.top_k import TOP_K
 from stablehlo_ext.transforms.verify import checked, working_copy
 
@@ -37,13 +42,22 @@ def decompose(
             entry.choose_platform(copy, platform_index)
             rewrite(copy, {"stablehlo.case": taken_branch})
         rewrite(copy, rules, nested=True)
+        sharding.drop_unused_annotations(copy)
     return checked(copy)
 
 
 def all_rules(kernels: Kernels) -> Rewrites:
-    declarations = by_target([*DYNAMIC_OPS, *kernels])
-    ordinary = without(TOP_K, list(declarations))
-    return {**ordinary, **decompositions(declarations)}
+    declarations = by_target([*DYNAMIC_OPS, *KERNELS, *kernels])
+    ordinary = {
+        **TOP_K,
+        **UNWRAP,
+        **sharding.HINTS,
+        **NUMERICS,
+        **FFT,
+        **chlo_rules(),
+        **DYNAMIC_SHAPES,
+    }
+    return {**without(ordinary, list(declarations)), **decompositions(declarations)}
 
 
 def without(rules: Rewrites, keep: Iterable[str]) -> Rewrites:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from collections.abc import Iterable, Iterator
 
 from stablehlo_ext._bindings import ir
@@ -23,10 +24,13 @@ from stablehlo_ext.core.operations import (
     target_of,
 )
 from stablehlo_ext.dynamic import DYNAMIC_OPS
+from stablehlo_ext.kernels import KERNELS
 from stablehlo_ext.ops.adaptor import CustomCallAdaptor, call_diagnostics
 from stablehlo_ext.ops.schema import targets_of
 from stablehlo_ext.ops.symbols import Symbols
-from stablehlo_ext.rewrites.declared import Kernels, as_declarations, by_target
+from stablehlo_ext.rewrites.declared import Kernels, as_declarations, by_target, has_tuple_result
+
+_BUILT_IN = by_target(KERNELS)
 
 
 def diagnose(
@@ -36,6 +40,7 @@ def diagnose(
 
     MLIR's verifier comes first. Then each custom call is held to the declaration for its target in
     `kernels`, or else to those in `adaptors`, or else checked for its callees and shape operands.
+    A call that does not fit its declaration in `KERNELS` gets warnings.
     """
     op = as_operation(root, "root")
     found = mlir_diagnostics(op) + diagnose_calls(find_ops(op, {CUSTOM_CALL}), adaptors, kernels)
@@ -72,6 +77,12 @@ def diagnose_calls(
     classes |= {target: [cls] for target, cls in by_target(kernels).items()}
     symbols, found = Symbols(), list[Diagnostic]()
     for call in calls:
-        for adaptor in classes.get(target_of(call), [CustomCallAdaptor]):
+        target = target_of(call)
+        for adaptor in classes.get(target, [CustomCallAdaptor]):
             found += call_diagnostics(adaptor._borrow(call), symbols)
+        built_in = _BUILT_IN.get(target)
+        if built_in and target not in classes and not has_tuple_result(built_in, call):
+            # Only warnings, since a later JAX may change what it emits.
+            misfits = call_diagnostics(built_in._borrow(call), symbols)
+            found += [dataclasses.replace(d, severity="warning") for d in misfits]
     return found

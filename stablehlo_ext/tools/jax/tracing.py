@@ -10,13 +10,12 @@ from typing import Any
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import Value, ir
 from stablehlo_ext.core import arguments
-from stablehlo_ext.core.operations import blocks, nearest_module, terminator
+from stablehlo_ext.core.operations import blocks, nearest_module
 from stablehlo_ext.formats.files import parse
 from stablehlo_ext.ops.declared import DeclaredCall
-from stablehlo_ext.ops.functions import unused_name
+from stablehlo_ext.ops.functions import inline, unused_name
 from stablehlo_ext.ops.patterns import Arithmetic, bind_sizes
 from stablehlo_ext.ops.schema import deal, members_of
-from stablehlo_ext.ops.sizes import cast
 from stablehlo_ext.ops.symbols import symbol_of
 from stablehlo_ext.rewrites import entry, sharding
 from stablehlo_ext.rewrites.driver import rewrite
@@ -129,11 +128,4 @@ def _splice(source: ir.Module, operands: list[Value], call: ir.Operation) -> lis
         helper.attributes["sym_visibility"] = ir.StringAttr.get("private")
     for helper in helpers:
         blocks(module)[0].append(helper)
-    body = blocks(main)[0]
-    for argument, value in zip(body.arguments, operands, strict=True):
-        argument.replace_all_uses_with(cast(value, argument.type))
-    results = list(terminator(body).operands)
-    terminator(body).erase()
-    for op in list(body.operations):
-        ir.InsertionPoint.current.insert(op.operation.detach_from_parent().operation)
-    return results
+    return inline(main, operands)
