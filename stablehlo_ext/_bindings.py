@@ -113,6 +113,10 @@ def op_names(dialect: str) -> list[str]:
     return [cls.OPERATION_NAME for cls in members if hasattr(cls, "OPERATION_NAME")]
 
 
+def sdy() -> Any:
+    return _provided("dialects.sdy")
+
+
 def current_location() -> ir.Location | None:
     try:
         ambient: ir.Location | None = ir.Location.current
@@ -257,6 +261,10 @@ def parse_xla_shape(text: str) -> Any:
     return _xla("xla_client").Shape(text)
 
 
+def parse_hlo_sharding(text: str) -> Any:
+    return _xla("xla_client").HloSharding.from_string(text)
+
+
 def is_xla_shape(candidate: object) -> bool:
     xla = sys.modules.get("jaxlib.xla_client")
     return xla is not None and isinstance(candidate, xla.Shape)
@@ -284,6 +292,30 @@ def jax(name: str = "") -> Any:
     if importlib.util.find_spec("jax") is None:
         raise ImportError("this needs JAX: run `pip install jax`, or install the `jax` extra")
     return importlib.import_module(f"jax.{name}".rstrip("."))
+
+
+def _varying_axes(aval: Any) -> frozenset[Any]:
+    """The mesh axes along which a value differs inside a shard_map."""
+    return frozenset(
+        aval.manual_axis_type.varying if hasattr(aval, "manual_axis_type") else aval.vma
+    )
+
+
+def vary_alike(arrays: Sequence[Any]) -> list[Any]:
+    """Each array as varying along every axis that any of them does, as a primitive needs."""
+    axes, lax = [_varying_axes(jax().typeof(x)) for x in arrays], jax("lax")
+    vary = functools.partial(lax.pcast, to="varying") if hasattr(lax, "pcast") else lax.pvary
+    missing = [tuple(frozenset().union(*axes) - own) for own in axes]
+    return [vary(x, names) if names else x for x, names in zip(arrays, missing, strict=True)]
+
+
+def result_aval(shape: Sequence[Any], dtype: Any, operands: Sequence[Any]) -> Any:
+    """The aval of a primitive's result, which varies as its operands do."""
+    varying = [aval for aval in operands if _varying_axes(aval)]
+    if not varying:
+        return jax().core.ShapedArray(shape, dtype)
+    whole = jax().NamedSharding(varying[0].sharding.mesh, jax().P())
+    return varying[0].update(shape=shape, dtype=dtype, weak_type=False, sharding=whole)
 
 
 def has_cpu_kernel(target: str) -> bool:

@@ -22,7 +22,8 @@ def as_array(value: Any, dtype: Any = None, name: str = "value") -> NDArray[Any]
     try:
         array = np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
-        raise type(error)(f"{name} is not an array of numbers: {error}") from None
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{name} is not an array of numbers: {error}") from None
     if not hasattr(value, "dtype") and _may_have_lost_digits(array):
         array = _from_python_numbers(value, array, target, name)
     source = element_info(array.dtype, name)

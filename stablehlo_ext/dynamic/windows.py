@@ -61,7 +61,7 @@ def padded(x: Tensor, fill: Tensor, edges: Sequence[tuple[Any, Any, Any]]) -> Te
 
 
 def reduce_window(op: ir.Operation, holder: ir.Operation, spans: Sequence[Span]) -> list[Tensor]:
-    """The results of `op`, whose first operands are inputs and initial values. `holder` has the body."""
+    """The results of `op`, which starts with inputs and initial values. `holder` has the body."""
     dtypes = [ir_type_to_dtype(element_type(result)) for result in op.results]
     given = [
         Tensor(value).astype(dtype) for value, dtype in zip(op.operands, dtypes * 2, strict=False)

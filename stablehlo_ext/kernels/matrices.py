@@ -41,7 +41,7 @@ def hermitian(a: Tensor, *, lower: bool) -> Tensor:
     return (i == j).where(a.real, (i > j if lower else i < j).where(a, adjoint(a)))
 
 
-def entry(x: Tensor, position: Tensor) -> Tensor:
+def entry(x: Tensor, position: Extent) -> Tensor:
     """Of each vector in `x`, the entry at its own position, as a vector of length 1."""
     return (arange(x.shape[-1]) == position).where(x, 0).sum(-1, keepdims=True)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -81,7 +81,7 @@ def qr(a: Tensor) -> list[Tensor]:
 
 
 def pivoted_qr(a: Tensor, is_fixed: Tensor | None = None) -> list[Tensor]:
-    """The same with the longest column first, after those that are fixed, and the columns' order."""
+    """The same with fixed columns first and then the longest each time, and their order."""
     (i, _), taus, columns = grid(a), _no_taus(a), arange(a.shape[-1])
     order, fixed = columns.broadcast_to([*a.shape[:-2], a.shape[-1]]), as_tensor(0, np.int32)
 
@@ -137,7 +137,7 @@ class Geqrf(BuiltIn):
 
 
 class TpuQr(Geqrf):
-    target: Any = "Qr"
+    target: ClassVar[Any] = "Qr"
     a, packed = Operand(type=MATRIX), Result(type=MATRIX)
 
 
@@ -175,7 +175,7 @@ class Orgqr(BuiltIn):
 
 
 class TpuHouseholderProduct(Orgqr):
-    target: Any = "ProductOfElementaryHouseholderReflectors"
+    target: ClassVar[Any] = "ProductOfElementaryHouseholderReflectors"
     a, q = Operand(type=MATRIX), Result(type=MATRIX)
 
 

@@ -23,7 +23,7 @@ from stablehlo_ext.ops.schema import Schema, deal, members_of, targets_of
 from stablehlo_ext.ops.sizes import SHAPE_INDICES, shape_operand_indices
 from stablehlo_ext.ops.symbols import Symbols, signature_of, symbol_of
 from stablehlo_ext.ops.tensor import Tensor, assume, larger, smaller
-from stablehlo_ext.types.dims import Dims, UnrankedError, dims_of, tensor_type
+from stablehlo_ext.types.dims import Dims, UnrankedError, dims_of, is_dynamic, tensor_type
 from stablehlo_ext.types.dtypes import as_element_type, ir_type_to_dtype
 
 ON_TENSORS = Arithmetic(smaller, larger)
@@ -87,7 +87,8 @@ class DeclaredCall(CustomCallAdaptor):
     def tensors(self) -> list[Any]:
         """For `decompose`: each operand field as a `Tensor`, a list of them, or None.
 
-        Sizes that the patterns call equal are shared, so that no operation broadcasts them.
+        Sizes that the patterns call equal are shared, so that no operation broadcasts them. A token
+        or a tuple stays a value.
         """
         bound, sizes = self._bound_tensors()
 
@@ -105,7 +106,8 @@ class DeclaredCall(CustomCallAdaptor):
     def _bound_tensors(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The operands as Tensors, by field, and the size of each name in their patterns."""
         schema = self._schema
-        operands = list(map(Tensor, self._without_shapes(self._op.operands)))
+        values = self._without_shapes(self._op.operands)
+        operands = [Tensor(v) if isinstance(v.type, ir.ShapedType) else v for v in values]
         bound = deal(operands, schema.operands, "operand")
         shapes = [
             (pattern, x.shape)
@@ -273,6 +275,10 @@ class DeclaredCall(CustomCallAdaptor):
             except (_UndecidableError, UnrankedError):
                 faults.append((rule, None))
             except Exception as error:
+                values = (*self._op.operands, *self._op.results)
+                if isinstance(error, TypeError) and any(is_dynamic(v.type) for v in values):
+                    faults.append((rule, None))  # Arithmetic on a size that is None.
+                    continue
                 cause = f"expects {rule.text}, but checking it raised {error!r}"
                 faults.append((rule, self._report(rule.label, cause)))
             else:

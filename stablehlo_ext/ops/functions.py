@@ -66,6 +66,8 @@ def returned_values(returned: Any, context: ir.Context) -> list[Value]:
         returned = [returned]
     elif isinstance(getattr(returned, "operation", None), ir.Operation):
         returned = returned.operation.results
+    if hasattr(returned, "dtype"):  # An array would be taken apart.
+        raise arguments.wrong_type("what the body returns", "values or Tensors", returned)
     items = arguments.sequence(returned, "what the body returns")
     return [as_value(item, f"returned value {i}", context) for i, item in enumerate(items)]
 

@@ -78,6 +78,11 @@ def symbol_of(op: ir.Operation) -> str:
     return ir.StringAttr(op.attributes["sym_name"]).value
 
 
+def is_public(function: ir.Operation) -> bool:
+    attributes = function.attributes
+    return "sym_visibility" not in attributes or str(attributes["sym_visibility"]) == '"public"'
+
+
 def set_symbol(op: ir.Operation, name: str) -> None:
     op.attributes["sym_name"] = ir.StringAttr.get(name, op.context)
 

@@ -29,14 +29,18 @@ Axes: TypeAlias = int | Iterable[int] | None
 DType: TypeAlias = np.dtype[Any]
 
 _KINDS = "biufc"
+_NUMBERS = (bool, int, float, complex)  # Exactly these: a NumPy float is a float too.
 _ON_BOOLEANS = {"add": "or", "multiply": "and", "maximum": "or", "minimum": "and"}
 
 
 def _operator(
-    compute: Callable[[Tensor, Tensor], Tensor], *, reflected: bool = False
+    compute: Callable[[Tensor, Tensor], Tensor],
+    prepare: Callable[..., list[Tensor]],
+    *,
+    reflected: bool = False,
 ) -> Callable[[Tensor, Any], Tensor]:
     def method(self: Tensor, other: Any) -> Tensor:
-        operands = promote(self, other)
+        operands = prepare(self, other)
         return compute(*operands[::-1]) if reflected else compute(*operands)
 
     return method
@@ -44,9 +48,10 @@ def _operator(
 
 def _operators(
     compute: Callable[[Tensor, Tensor], Tensor] | str,
+    prepare: Callable[..., list[Tensor]] = lambda *items: promote(*items),
 ) -> tuple[Callable[[Tensor, Any], Tensor], Callable[[Tensor, Any], Tensor]]:
     function = functools.partial(elementwise, compute) if isinstance(compute, str) else compute
-    return _operator(function), _operator(function, reflected=True)
+    return _operator(function, prepare), _operator(function, prepare, reflected=True)
 
 
 def _comparison(direction: str) -> Callable[[Tensor, Any], Tensor]:
@@ -58,7 +63,35 @@ def _comparison(direction: str) -> Callable[[Tensor, Any], Tensor]:
         attribute = stablehlo.ComparisonDirectionAttr.get(direction)
         return elementwise("compare", a, b, dtype=np.bool_, comparison_direction=attribute)
 
-    return _operator(compare)
+    return _operator(compare, _without_wrapping)
+
+
+def _without_wrapping(x: Tensor, other: Any) -> list[Tensor]:
+    """Promoted, where a Python int or a size need not fit the other side's narrow integers."""
+    items = [x, other if type(other) in _NUMBERS else as_tensor(other)]
+    if any(type(item) is int or getattr(item, "_is_weak", False) for item in items):
+        for i, item in enumerate(items):
+            if isinstance(item, Tensor) and item.kind in "iu" and not item._is_weak:
+                wide = np.promote_types(
+                    item.dtype if item.dtype.isbuiltin == 1 else np.int8, np.int32
+                )
+                items[i] = item if wide.kind == "f" else item.astype(wide)
+    return promote(*items)
+
+
+def _as_quotient(x: Tensor, other: Any) -> list[Tensor]:
+    """Promoted to floats in one step, so that no integer is narrowed on the way."""
+    return promote(x, other, 1.0)[:2]
+
+
+def _exactly(x: Tensor, other: Any) -> list[Tensor]:
+    """Promoted for a product or a power, which of two sizes may need 64 bits."""
+    operands = promote(x, other)
+    if all(item._is_weak and item.kind == "i" for item in operands):
+        operands = [item.astype(np.int64) for item in operands]
+        for item in operands:
+            item._is_weak = True
+    return operands
 
 
 def _function(name: str, text: str) -> Callable[[Tensor], Tensor]:
@@ -79,15 +112,11 @@ def elementwise(name: str, *operands: Tensor, dtype: Any = None, **attributes: A
     return result
 
 
-def _divide(a: Tensor, b: Tensor) -> Tensor:
-    return elementwise("divide", a._inexact(), b._inexact())
-
-
 def _divmod(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     """StableHLO's division rounds toward zero, and NumPy's down."""
     rest = elementwise("remainder", a, b)
     if a.kind == "f":
-        whole = elementwise("round_nearest_afz", elementwise("divide", a - rest, b))
+        whole = (b == 0).where(a / b, elementwise("round_nearest_afz", (a - rest) / b))
     else:
         whole = elementwise("divide", a, b)
     if a.kind == "u":
@@ -136,6 +165,7 @@ class Tensor:
 
     shape: Shape
     dtype: DType
+    type: Any  # Read once: an op that nothing uses is erased, and its Tensor may still be printed.
     _ir_value: Value
     _is_weak = False  # Whether it takes the dtype of the other operand, as a Python number does.
 
@@ -146,6 +176,7 @@ class Tensor:
         context = context_at(None)
         require_dialect(context)
         self._ir_value = as_value(value, "value", context)
+        self.type = self._ir_value.type
         if dims_of(self.type) is None:
             raise TypeError(f"value must be a ranked tensor, got {self.type}")
         self.dtype = element_info(self.type.element_type, "value").dtype
@@ -155,11 +186,6 @@ class Tensor:
     def value(self) -> Value:
         """The value, for the bindings' own builders."""
         return self._ir_value
-
-    @property
-    def type(self) -> Any:
-        """The value's type."""
-        return self._ir_value.type
 
     @property
     def ndim(self) -> int:
@@ -182,11 +208,11 @@ class Tensor:
 
     __add__, __radd__ = _operators("add")
     __sub__, __rsub__ = _operators("subtract")
-    __mul__, __rmul__ = _operators("multiply")
-    __truediv__, __rtruediv__ = _operators(_divide)
+    __mul__, __rmul__ = _operators("multiply", _exactly)
+    __truediv__, __rtruediv__ = _operators("divide", _as_quotient)
     __floordiv__, __rfloordiv__ = _operators(lambda a, b: _divmod(a, b)[0])
     __mod__, __rmod__ = _operators(lambda a, b: _divmod(a, b)[1])
-    __pow__, __rpow__ = _operators("power")
+    __rpow__ = _operators("power", _exactly)[1]
     __matmul__, __rmatmul__ = _operators(_matmul)
     __and__, __rand__ = _operators("and")
     __or__, __ror__ = _operators("or")
@@ -203,6 +229,20 @@ class Tensor:
     sin = _function("sine", "The sine.")
     cos = _function("cosine", "The cosine.")
     tanh = _function("tanh", "The hyperbolic tangent.")
+
+    def __pow__(self, other: Any) -> Tensor:
+        if type(other) is int and other < 0 and self.kind in "biu":
+            if not self._is_weak:
+                raise ValueError(
+                    "an integer tensor has no negative power: convert it with astype()"
+                )
+            other = float(other)
+        base, exponent = _exactly(self, other)
+        return (
+            base * base
+            if type(other) is int and other == 2
+            else elementwise("power", base, exponent)
+        )
 
     def __neg__(self) -> Tensor:
         return elementwise("negate", self) if self.kind in "fc" else 0 - self
@@ -330,7 +370,8 @@ class Tensor:
 
     def transpose(self, *axes: Any) -> Tensor:
         """With its dimensions in the order of `axes`, by default the opposite one."""
-        order = self._axes(axes[0] if len(axes) == 1 else axes or range(self.ndim)[::-1])
+        given = axes[0] if len(axes) == 1 else axes or None
+        order = self._axes(range(self.ndim)[::-1] if given is None else given)
         if len(order) != self.ndim:
             raise ValueError(f"axes must name each of {self.ndim} dimensions, got {order}")
         if order == sorted(order):
@@ -523,7 +564,8 @@ def from_value(value: Value, shape: Iterable[Extent]) -> Tensor:
     """A Tensor whose sizes are known to be `shape`, so that nothing need broadcast it."""
     tensor = Tensor.__new__(Tensor)
     tensor._ir_value, tensor.shape = value, tuple(shape)
-    tensor.dtype = element_info(value.type.element_type).dtype
+    tensor.type = value.type
+    tensor.dtype = element_info(tensor.type.element_type).dtype
     op = defining_op(value)
     keep_alive(value, None if op is None else record_of(op))
     return tensor
@@ -603,7 +645,7 @@ def as_tensor(item: Any, dtype: Any = None) -> Tensor:
 
 def promote(*items: Any) -> list[Tensor]:
     """As Tensors of one dtype. Python's numbers and dynamic sizes take that of the others."""
-    items = tuple(x if type(x) in (bool, int, float, complex) else as_tensor(x) for x in items)
+    items = tuple(x if type(x) in _NUMBERS else as_tensor(x) for x in items)
     firm = [x.dtype for x in items if isinstance(x, Tensor) and not x._is_weak]
     kinds = [x.kind if isinstance(x, Tensor) else np.dtype(type(x)).kind for x in items]
     kind = max(kinds, key=_KINDS.index)
@@ -653,7 +695,7 @@ def as_shape(sizes: Any, name: str = "shape", *, minimum: int = 0) -> Shape:
         tensor = as_tensor(size)
         if tensor.ndim or tensor.kind not in "iu":
             raise TypeError(f"{name} must be an integer or a 0-d integer tensor, got {tensor.type}")
-        if tensor.dtype == np.int32:
+        if tensor.dtype == np.int32 or tensor._is_weak:
             return tensor
         if tensor.dtype.itemsize >= 4:  # It must not wrap around.
             tensor = tensor.minimum(2**31 - 1).maximum(0 if tensor.kind == "u" else 1 - 2**31)

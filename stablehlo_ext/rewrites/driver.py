@@ -12,7 +12,7 @@ from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops, key_of
 from stablehlo_ext.core.rollback import erase_unused, staged
 from stablehlo_ext.ops.adaptor import printable
 from stablehlo_ext.ops.sizes import cast
-from stablehlo_ext.ops.symbols import CALLERS, Symbols, callee_names, symbol_of
+from stablehlo_ext.ops.symbols import CALLERS, Symbols, callee_names, is_public, symbol_of
 from stablehlo_ext.ops.tensor import Tensor
 from stablehlo_ext.types.dims import element_type
 from stablehlo_ext.types.dtypes import ir_type_to_dtype
@@ -35,7 +35,10 @@ def rewrite(module: ir.Module, rules: Rewrites, *, nested: bool = False) -> None
 
     def replaced(op: ir.Operation) -> None:
         if op.name in CALLERS:
-            orphans.update(symbols.lookup(op, name) for name in callee_names(op))
+            # JAX leaves the bodies of its pseudo-ops public.
+            is_from_jax = key_of(op).startswith(("@stablehlo.", "@ApproxTopK"))
+            callees = filter(None, (symbols.lookup(op, name) for name in callee_names(op)))
+            orphans.update(f for f in callees if is_from_jax or not is_public(f))
 
     _rewrite_below(module.operation, rules, _MAX_DEPTH if nested else None, replaced)
     for call in find_ops(module.operation, CALLERS) if orphans else ():

@@ -10,7 +10,14 @@ from stablehlo_ext.attributes.values import attributes_of, from_attribute
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.operations import blocks, terminator
 from stablehlo_ext.ops.sizes import constant
-from stablehlo_ext.ops.symbols import Symbols, callee_names, set_signature, signature_of, symbol_of
+from stablehlo_ext.ops.symbols import (
+    Symbols,
+    callee_names,
+    is_public,
+    set_signature,
+    signature_of,
+    symbol_of,
+)
 from stablehlo_ext.rewrites.driver import remove_attributes
 from stablehlo_ext.types.avals import is_token
 
@@ -18,11 +25,6 @@ from stablehlo_ext.types.avals import is_token
 def functions_of(module: ir.Module) -> list[ir.Operation]:
     ops = (op.operation for op in module.body.operations)
     return [op for op in ops if op.name == "func.func"]
-
-
-def is_public(function: ir.Operation) -> bool:
-    attributes = function.attributes
-    return "sym_visibility" not in attributes or str(attributes["sym_visibility"]) == '"public"'
 
 
 def entry_function(module: ir.Module) -> ir.Operation:

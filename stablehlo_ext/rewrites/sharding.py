@@ -9,14 +9,13 @@ from stablehlo_ext.core.diagnostics import error_at
 from stablehlo_ext.core.operations import find_ops, key_of
 from stablehlo_ext.rewrites.driver import Rewrites, remove_attributes
 from stablehlo_ext.rewrites.entry import without
+from stablehlo_ext.rewrites.shard_map import MARKERS
 
 # These return their operands. Older JAX releases spell them as custom calls.
 _HINTS = (
     "sdy.sharding_constraint sdy.reshard sdy.propagation_barrier @Sharding @LayoutConstraint "
     "@annotate_device_placement @xla.sdy.FuncResultSharding"
 )
-# Code written for one shard, with collectives between the shards.
-_MANUAL = "sdy.manual_computation @SPMDFullToShardShape @xla.sdy.GlobalToLocalShape"
 _ATTRIBUTES = ("sdy.sharding", "mhlo.sharding", "sdy.sharding_rule")
 
 
@@ -25,18 +24,20 @@ def _operands(op: ir.Operation) -> list[Value] | None:
 
 
 def _refuse(op: ir.Operation) -> NoReturn:
-    cause = "the body of a shard_map (sdy.manual_computation) has no form for one device"
+    cause = "this spelling of shard_map is not read; export it again"
     raise error_at(op, "specialize", f"cannot specialize {key_of(op).lstrip('@')}: {cause}")
 
 
 HINTS: Rewrites = {**dict.fromkeys(_HINTS.split(), _operands), "sdy.sharding_group": lambda _: []}
-MANUAL: Rewrites = dict.fromkeys(_MANUAL.split(), _refuse)
+REFUSED: Rewrites = {"@xla.sdy.GlobalToLocalShape": _refuse}
 
 
 def drop_unused_annotations(module: ir.Module) -> None:
     """Drops them unless some op that was kept still needs its mesh."""
     keys = set(map(key_of, find_ops(module.operation))) - {"sdy.mesh"}
-    if not any(key.startswith("sdy.") or key in HINTS or key in MANUAL for key in keys):
+    if not any(
+        key.startswith("sdy.") or key in HINTS or key in (*REFUSED, *MARKERS) for key in keys
+    ):
         drop_annotations(module)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+from collections.abc import Container
 
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops, target_of
@@ -10,18 +11,19 @@ from stablehlo_ext.ops.adaptor import printable
 from stablehlo_ext.ops.symbols import signature_of, symbol_of
 from stablehlo_ext.rewrites import entry, sharding
 from stablehlo_ext.rewrites.declared import Kernels
-from stablehlo_ext.rewrites.driver import Rewrites
 from stablehlo_ext.rewrites.normalize import DROP_ASSERTIONS, FOR_THE_REFINER
+from stablehlo_ext.rewrites.shard_map import MARKERS
 from stablehlo_ext.rewrites.top_k import TOP_K
 from stablehlo_ext.transforms.decompose import all_rules
 
 
 def summarize(module: ir.Module, kernels: Kernels = ()) -> str:
-    removers = {
-        "--specialize": {**FOR_THE_REFINER, **sharding.HINTS, **TOP_K},
+    shard_map = dict.fromkeys(MARKERS)
+    removers: dict[str, Container[str]] = {
+        "--specialize": {**FOR_THE_REFINER, **sharding.HINTS, **TOP_K, **shard_map},
         "--expand": TOP_K,
         "--drop-shape-assertions": DROP_ASSERTIONS,
-        "--decompose": all_rules(kernels),
+        "--decompose": {**all_rules(kernels), **shard_map},
     }
     ops = find_ops(module.operation)
     dialects = collections.Counter(op.name.partition(".")[0] for op in ops)
@@ -33,8 +35,6 @@ def summarize(module: ir.Module, kernels: Kernels = ()) -> str:
     width = max(map(len, shown.values()), default=0)
     for target, count in sorted(targets.items()):
         lines.append(f"  @{shown[target]:{width}}  {count:4}  {_remedy(target, removers)}")
-    if any(op.name == "sdy.manual_computation" for op in ops):
-        lines.append("--specialize refuses this module, because it has sdy.manual_computation")
     return "\n".join(lines) + "\n"
 
 
@@ -52,6 +52,6 @@ def _entry_lines(module: ir.Module) -> list[str]:
     return lines
 
 
-def _remedy(target: str, removers: dict[str, Rewrites]) -> str:
+def _remedy(target: str, removers: dict[str, Container[str]]) -> str:
     flags = " or ".join(flag for flag, rules in removers.items() if f"@{target}" in rules)
     return f"removed by {flags}" if flags else "stays: the runtime must provide it"

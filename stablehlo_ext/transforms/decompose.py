@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.core import arguments
@@ -16,6 +16,7 @@ from stablehlo_ext.rewrites.dynamic_shapes import DYNAMIC_SHAPES
 from stablehlo_ext.rewrites.fft import FFT
 from stablehlo_ext.rewrites.normalize import DROP_ASSERTIONS, UNWRAP, taken_branch
 from stablehlo_ext.rewrites.numerics import NUMERICS
+from stablehlo_ext.rewrites.shard_map import unshard
 from stablehlo_ext.rewrites.top_k import TOP_K
 from stablehlo_ext.transforms.verify import checked, working_copy
 
@@ -36,11 +37,13 @@ def decompose(
     """
     kernels = as_declarations(kernels, "kernels")
     drop = arguments.boolean(drop_shape_assertions, "drop_shape_assertions")
-    rules = without({**all_rules(kernels), **(DROP_ASSERTIONS if drop else {})}, keep)
+    kept = [arguments.symbol_name(n, "keep").lstrip("@") for n in arguments.sequence(keep, "keep")]
+    rules = _without({**all_rules(kernels), **(DROP_ASSERTIONS if drop else {})}, kept)
     with working_copy(module, kernels) as copy:
         if platform_index is not None:
             entry.choose_platform(copy, platform_index)
             rewrite(copy, {"stablehlo.case": taken_branch})
+        unshard(copy, kept)
         rewrite(copy, rules, nested=True)
         sharding.drop_unused_annotations(copy)
     return checked(copy)
@@ -57,13 +60,10 @@ def all_rules(kernels: Kernels) -> Rewrites:
         **chlo_rules(),
         **DYNAMIC_SHAPES,
     }
-    return {**without(ordinary, list(declarations)), **decompositions(declarations)}
+    return {**_without(ordinary, declarations), **decompositions(declarations)}
 
 
-def without(rules: Rewrites, keep: Iterable[str]) -> Rewrites:
-    names = [
-        arguments.symbol_name(name, "keep").lstrip("@") for name in arguments.sequence(keep, "keep")
-    ]
+def _without(rules: Rewrites, names: Container[str]) -> Rewrites:
     return {key: rule for key, rule in rules.items() if key.lstrip("@") not in names}
 
 

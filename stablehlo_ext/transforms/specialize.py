@@ -16,6 +16,7 @@ from stablehlo_ext.rewrites import entry, sharding
 from stablehlo_ext.rewrites.declared import Kernels, as_declarations, by_target, shape_rules
 from stablehlo_ext.rewrites.driver import remove_attributes, rewrite, run_passes
 from stablehlo_ext.rewrites.normalize import FOR_THE_REFINER, PSEUDO_OPS, strip_bounds, taken_branch
+from stablehlo_ext.rewrites.shard_map import unshard
 from stablehlo_ext.rewrites.top_k import TOP_K
 from stablehlo_ext.transforms.arg_types import static_types
 from stablehlo_ext.transforms.verify import checked, diagnose_calls, working_copy
@@ -42,8 +43,9 @@ def specialize(
     with working_copy(module, kernels) as copy:
         types = static_types(entry.entry_function(copy), arg_types)
         name = _make_main(copy, platform_index)
+        unshard(copy)
         rewrite(copy, shape_rules(by_target(kernels)), nested=True)
-        rewrite(copy, {**FOR_THE_REFINER, **sharding.HINTS, **sharding.MANUAL})
+        rewrite(copy, {**FOR_THE_REFINER, **sharding.HINTS, **sharding.REFUSED})
         _set_argument_types(copy, types)
         static, stuck = refine(copy)
         _refuse(stuck, "its shape does not follow from the argument types")

@@ -259,3 +259,21 @@ def test_a_users_declaration_wins_over_a_built_in_one():
 
     module = build([aval(None)], lambda x: sx.dynamic_top_k(x, 1))
     assert [len(Kept.find(sx.decompose(module, kernels=given))) for given in ([], [Kept])] == [0, 1]
+
+
+def test_a_rule_on_a_dynamic_size_waits_until_that_is_known():
+    even = sx.constraint("C1", "x to have an even size")(lambda self: sx.shape(self.x)[0] % 2 == 0)
+    kernel = declare(y=sx.Result(aliases="x"), even=even, decompose=lambda self: self.x)
+    module = build([aval(None)], kernel.build)
+    assert sx.evaluate(module, [1, 2], kernels=[kernel])[0].tolist() == [1, 2]
+    with pytest.raises(ValueError, match="C1"):
+        sx.evaluate(module, [1], kernels=[kernel])
+
+
+def test_what_a_decomposition_leaves_behind(m):
+    seen = []
+    kernel = declare(body=sx.Callee(), decompose=lambda self: seen.extend(self.tensors()[0].shape))
+    sx.function("other", [])(lambda: None)
+    sx.function("main", [aval(None)])(lambda x: kernel.build(x, body="other"))
+    assert "@other" in str(sx.decompose(m, kernels=[kernel]))
+    assert str(seen) == "[<Tensor tensor<i32>>]"

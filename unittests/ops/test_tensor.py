@@ -56,6 +56,13 @@ CASES = [
     ("a.max() + b.min()", N, D),
     ("(a > 1).any(0) | (a > -1).all(1, keepdims=True)", X, V),
     ("a.sum(-1) / a.shape[-1] * a.shape[0] ** -0.5", X, V),
+    (
+        "a.sum() / a.shape[0] ** 2 + a.shape[0] ** -1 / (a.shape[0] * a.shape[0])",
+        np.ones(50000, "f"),
+        V,
+    ),
+    ("a / a.shape[0] + (a < a.shape[0]) + (a == -1) + a / 256", np.full(300, 200, np.uint8), V),
+    ("a.transpose(None)", X, V),
     ("a.T + a.transpose(2, 1, 0) + a.transpose((-1, 1, 0))", X, V),
     ("a.reshape(-1, a.shape[1])", X, V),
     ("a[1, ..., None, -1]", X, V),

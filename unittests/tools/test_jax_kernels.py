@@ -2,7 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import build
+from support import ROOT, build, run_python
 
 import stablehlo_ext as sx
 from stablehlo_ext.tools import jax as sx_jax
@@ -151,3 +151,47 @@ def test_check_passes_on_a_real_kernel_and_names_what_differs():
         sx_jax.check(variant(lambda factor, info: (factor, info + 1)), SPD)
     with pytest.raises(AssertionError, match=r"int32\[2\] for info, got float32"):
         sx_jax.check(variant(lambda factor, info: (factor, info * 1.0)), SPD)
+
+
+class Running(sx.Kernel):
+    target = "running"
+    x = sx.Operand(type="f32[*shape]")
+    y = sx.Result(type="f32[*shape]")
+    sign = sx.Attr(f32, default=1)
+    decompose = sx_jax.traced(lambda x, sign: {"y": jnp.copysign(jnp.cumsum(x, 0), sign)})
+
+
+def test_only_a_star_named_batch_is_one_and_attributes_differ_by_their_bits():
+    function = sx_jax.primitive(Running, [])
+    assert jax.vmap(function)(f32([[1, 2], [3, 4]])).tolist() == [[1, 3], [3, 7]]
+    assert [function(W, sign=zero)[0] for zero in (0.0, -0.0)] == [1, -1]
+    with pytest.raises(TypeError, match="sign is an attribute, so it must be static"):
+        jax.jit(lambda sign: function(W, sign=sign))(1.0)
+
+
+def test_a_traced_decomposition_at_size_zero_and_one_of_the_wrong_size():
+    def decomposed(fn):
+        kernel = type("Mine", (Running,), {"decompose": sx_jax.traced(fn)})
+        return sx.decompose(build([sx.ShapedArray([None], f32)], kernel.build), kernels=[kernel])
+
+    module = decomposed(lambda x, sign: jnp.concatenate([x[1:], x[:1]]))
+    assert [sx.evaluate(module, x)[0].tolist() for x in ([], [1, 2])] == [[], [2, 1]]
+    assert sx.evaluate(decomposed(lambda x, sign: x - x.max()), [1, 2])[0].tolist() == [-1, 0]
+    with pytest.raises(ValueError, match=r"y must be f32\[\*shape\]"):
+        decomposed(lambda x, sign: jnp.concatenate([x, x]))
+
+
+def test_derivatives_under_shard_map():
+    printed = run_python(f"""
+        import sys, jax
+        jax.config.update("jax_num_cpu_devices", 2)
+        sys.path[:0] = {[str(ROOT / "unittests"), str(ROOT / "unittests" / "tools")]}
+        from test_jax_kernels import W, X, TracedSoft, soft, sx_jax
+        mesh = jax.sharding.Mesh(jax.devices("cpu"), ["i"])
+        def gradient(f):
+            mapped = jax.shard_map(lambda x, w, a: f(x, w, power=2)[0] * a, mesh=mesh,
+                                   in_specs=(jax.P("i"), jax.P(), jax.P()), out_specs=jax.P("i"))
+            return jax.jit(jax.grad(lambda w, a: mapped(X, w, a).sum(), (0, 1)))(W, 2.0)
+        print([np.allclose(*pair) for pair in zip(gradient(sx_jax.primitive(TracedSoft, [])), gradient(soft))])
+    """)
+    assert printed == "[True, True]"

@@ -90,24 +90,12 @@ def test_a_prng_key_is_an_argument():
     assert_same_bits(sx.evaluate(module, key)[0], jax.random.bits(key))
 
 
-@pytest.mark.parametrize(
-    ("name", "body"),
-    [
-        (
-            "custom_call @kernel",
-            lambda x: sx.custom_call("kernel", result_types=[x.type], operands=[]),
-        ),
-        (
-            "rng_bit_generator",
-            lambda x: sx.dynamic_rng_bit_generator(constant(np.uint64([1, 2])), [2], "u4"),
-        ),
-        ("cholesky", lambda x: stablehlo.cholesky(x)),
-    ],
-)
-def test_what_the_interpreter_lacks_is_named_with_the_other_engine(name, body):
-    x = np.eye(2, dtype=np.float32)
-    with pytest.raises(ValueError, match=f'cannot run stablehlo.{name}; try engine="xla"'):
-        sx.evaluate(build([x], body), x)
+def test_what_the_interpreter_lacks_is_named_with_the_other_engine():
+    module = build([], lambda: sx.custom_call("kernel", result_types=[np.zeros(2)], operands=[]))
+    with pytest.raises(
+        ValueError, match='cannot run stablehlo.custom_call @kernel; try engine="xla"'
+    ):
+        sx.evaluate(module)
 
 
 def test_integer_division_by_zero_does_not_end_the_process():

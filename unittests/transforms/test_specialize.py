@@ -31,7 +31,7 @@ def assert_close(results, expected):
         )
 
 
-@pytest.mark.parametrize("name", [n for n in programs.PROGRAMS if n != "sharded_map_pool"])
+@pytest.mark.parametrize("name", programs.PROGRAMS)
 def test_an_export_becomes_plain_and_computes_what_jax_does(name):
     module, arguments, keywords, expected = example(name)
     before = str(module)
@@ -40,8 +40,7 @@ def test_an_export_becomes_plain_and_computes_what_jax_does(name):
     assert {name.partition(".")[0] for name in op_names(static)} == {"builtin", "func", "stablehlo"}
     assert not any(word in str(static) for word in ("custom_call", "chlo.", "sdy", "?x"))
     assert_close(sx.evaluate(static, *arguments, engine="xla"), expected)
-    if "stablehlo.rng_bit_generator" not in op_names(static):
-        assert_close(sx.evaluate(module, *arguments, **keywords), expected)
+    assert_close(sx.evaluate(module, *arguments, **keywords), expected)
 
 
 @pytest.mark.parametrize("name", [n for n in programs.PROGRAMS if n.startswith(("topk", "approx"))])
@@ -54,12 +53,6 @@ def test_an_expanded_export_serves_every_size(name):
         dims = {key: size + more for key, size in programs.PROGRAMS[name].dims.items()}
         _, arguments, keywords, expected = example(name, **dims)
         assert_close(sx.evaluate(expanded, *arguments, **keywords), expected)
-
-
-def test_manual_sharding_is_refused_by_name():
-    module, arguments, _, _ = example("sharded_map_pool")
-    with pytest.raises(ValueError, match="sdy.manual_computation"):
-        sx.specialize(module, arguments)
 
 
 def test_every_spelling_of_the_argument_types(m):

@@ -20,6 +20,7 @@ from stablehlo_ext.types.dtypes import element_info
 
 def check(
     kernel: type[Kernel],
+    /,
     *arrays: Any,
     within: float | None = None,
     kernels: Kernels = (),
@@ -35,8 +36,9 @@ def check(
     if not has_decomposition(kernel):
         raise ValueError(f"kernel: {kernel.__name__} has no decomposition to compare with")
     leaves = _bindings.jax().tree.leaves
-    dtypes = [x.dtype for x in leaves((arrays, attributes)) if np.ndim(x) and hasattr(x, "dtype")]
-    with enough_bits(x.dtype for x in leaves(arrays) if hasattr(x, "dtype")):
+    named = [attributes.get(field.name) for field in kernel._schema.operands]
+    dtypes = [x.dtype for x in leaves((arrays, named)) if hasattr(x, "dtype")]
+    with enough_bits(dtypes):
         found = list(map(np.asarray, leaves(real(*arrays, **attributes))))
         try:
             wanted = list(map(np.asarray, leaves(fallback(*arrays, **attributes))))

@@ -53,26 +53,45 @@ def _function_for(
     bound = _Primitive(kernel, platforms, kernels)
 
     def call(*operands: Any, result_types: Iterable[Any] | None = None, **attributes: Any) -> Any:
+        for attr in schema.attrs:
+            if isinstance(attributes.get(attr.name), jax.core.Tracer):
+                raise TypeError(
+                    f"{attr.name} is an attribute, so it must be static; it is being traced"
+                )
         given = bind_arguments(kernel, operands, attributes)
         arrays = [
             jax.numpy.asarray(x) for field in schema.operands for x in members_of(field, given)
         ]
-        options = tuple(
-            (a.name, tuple(given[a.name]) if a.is_array else given[a.name]) for a in schema.attrs
-        )
+        options = _Options((attr.name, given[attr.name]) for attr in schema.attrs)
         avals = None
         if result_types is not None:
             entries = arguments.sequence(result_types, "result_types")
             avals = tuple(
                 None if e is None else jax.ShapeDtypeStruct(e.shape, e.dtype) for e in entries
             )
-        results = bound.primitive.bind(*arrays, options=options, given=avals)
+        results = bound.primitive.bind(*_bindings.vary_alike(arrays), options=options, given=avals)
         is_single = len(schema.results) == 1 and not schema.results[0].is_variadic
         return results[0] if is_single else tuple(results)
 
     call.__name__ = call.__qualname__ = bound.primitive.name
     call.__doc__ = kernel.__doc__
     return call
+
+
+class _Options(dict[str, Any]):
+    """The attributes as a parameter. They compare by their bytes, so that 0.0 is not -0.0."""
+
+    def _key(self) -> tuple[bytes, ...]:
+        return tuple(np.asarray(value).tobytes() for value in self.values())
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(self._key())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Options) and self._key() == other._key()
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
 
 class _Primitive:
@@ -125,12 +144,7 @@ class _Primitive:
 
     def _build(self, values: Sequence[Value], options: Any, types: Any, shapes: Any) -> Kernel:
         operands = deal(values, self.schema.operands, "operand")
-        return self.kernel.build(
-            **operands, **dict(options), result_types=types, result_shapes=shapes
-        )
-
-    def _attributes(self, options: Any) -> dict[str, Any]:
-        return {name: self.schema.fields[name].convert(value, name) for name, value in options}
+        return self.kernel.build(**operands, **options, result_types=types, result_shapes=shapes)
 
     def _abstract_eval(self, *avals: Any, options: Any, given: Any) -> tuple[list[Any], Any]:
         dtypes = self._checked_dtypes(avals, options, given)
@@ -140,7 +154,7 @@ class _Primitive:
             (f, tuple(aval.shape)) for f, aval in inputs + outputs if f.pattern and aval is not None
         ]
         sizes = bind_sizes(
-            [(f.pattern, shape) for f, shape in shaped], self.schema.size_attrs(dict(options))
+            [(f.pattern, shape) for f, shape in shaped], self.schema.size_attrs(options)
         )
         for field, shape in shaped:  # In the IR, all symbolic sizes look alike.
             if field.pattern.shape(sizes, on_symbols()) != shape:
@@ -156,7 +170,7 @@ class _Primitive:
                 )
             like = aval or by_name.get(field.aliases)
             shape = field.pattern.shape(sizes, on_symbols()) if like is None else like.shape
-            results.append(self.jax.core.ShapedArray(shape, dtype))
+            results.append(_bindings.result_aval(shape, dtype, avals))
         return results, _side_effects() if self.kernel.effectful else frozenset()
 
     def _checked_dtypes(self, avals: Sequence[Any], options: Any, given: Any) -> list[Any]:
@@ -187,7 +201,7 @@ class _Primitive:
             for f, aval in self._members(avals) + outputs
             if f.pattern and aval is not None
         ]
-        sizes = bind_sizes(shaped, self.schema.size_attrs(dict(options)))
+        sizes = bind_sizes(shaped, self.schema.size_attrs(options))
         return [
             len(f.pattern.shape(sizes, on_symbols()) if aval is None else aval.shape)
             for f, aval in outputs
@@ -218,7 +232,7 @@ class _Primitive:
 
     def _reference(self, options: Any, wanted: Sequence[Any]) -> Callable[..., list[Any]]:
         """The traced decomposition, held to the `wanted` avals."""
-        flat = flat_function(self.kernel, self.fn, self._attributes(options))
+        flat = flat_function(self.kernel, self.fn, options)
 
         def reference(*arrays: Any) -> list[Any]:
             results, name = flat(*arrays), f"{self.kernel.__name__}.decompose"
@@ -244,13 +258,9 @@ class _Primitive:
         ]
         mapped = [i for i, axis in enumerate(axes) if axis is not None]
         size, outputs = arrays[mapped[0]].shape[0], self._result_fields(arrays, given)
-        leading = {_leading_star(field) for field in outputs + [fields[i] for i in mapped]}
-        star, users = leading.pop(), [f for f in fields if f.pattern]
-        if (
-            leading
-            or star is None
-            or star in self.schema.fields
-            or any(f.pattern.star == star and not _leading_star(f) for f in users)
+        users = [f for f in fields if f.pattern and f.pattern.star == "batch"]
+        if "batch" in self.schema.fields or not all(
+            map(_starts_with_batch, outputs + users + [fields[i] for i in mapped])
         ):
             # The kernel cannot take the batch at once, so it is called for each entry in turn.
             def one(entries: Sequence[Any]) -> Any:
@@ -262,7 +272,7 @@ class _Primitive:
             results = self.jax.lax.map(one, [arrays[i] for i in mapped])
         else:
             for i, field in enumerate(fields):
-                if i not in mapped and _leading_star(field) == star:
+                if i not in mapped and _starts_with_batch(field):
                     arrays[i] = jnp.broadcast_to(arrays[i], (size, *arrays[i].shape))
             given = given and tuple(
                 e and self.jax.ShapeDtypeStruct((size, *e.shape), e.dtype) for e in given
@@ -292,8 +302,9 @@ class _Primitive:
         )[1]
 
 
-def _leading_star(field: Any) -> str | None:
-    return field.pattern.star if field.pattern and field.pattern.starts_with_star else None
+def _starts_with_batch(field: Any) -> bool:
+    """Only that name promises that its entries are independent of each other."""
+    return bool(field.pattern and field.pattern.starts_with_star and field.pattern.star == "batch")
 
 
 def _unknown_shapes(ranks: Sequence[int]) -> list[Value]:

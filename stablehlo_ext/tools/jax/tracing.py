@@ -36,11 +36,12 @@ def traced(fn: Callable[..., Any]) -> Callable[[DeclaredCall], list[Value]]:
         """A `jax.numpy` function, traced at the call's types."""
         operands = self._without_shapes(self.operation.operands)
         options = {attr.name: getattr(self, attr.name) for attr in self._schema.attrs}
-        jax, specs = _bindings.jax(), _specs(self, operands, options)
-        flat = jax.jit(flat_function(type(self), fn, options), keep_unused=True)
         dtypes = [ir_type_to_dtype(element_type(v)) for v in (*operands, *self.operation.results)]
         with enough_bits(dtypes):
-            exported = jax.export.export(flat, platforms=["cpu"])(*specs)
+            try:
+                exported = _export(self, fn, operands, options, least=0)
+            except Exception:  # Such as a maximum, which no empty array has.
+                exported = _export(self, fn, operands, options, least=1)
         return _splice(parse(exported, context=self.operation.context), operands, self.operation)
 
     vars(decompose)["jax_function"] = fn
@@ -54,9 +55,10 @@ def flat_function(
 
     def flat(*operands: Any) -> list[Any]:
         given = list(deal(operands, cls._schema.operands, "operand").values())
-        return list(
-            map(_bindings.jax("numpy").asarray, _bindings.jax().tree.leaves(fn(*given, **options)))
-        )
+        results = fn(*given, **options)
+        if isinstance(results, Mapping):  # JAX would sort it by key.
+            results = [results[field.name] for field in cls._schema.results]
+        return list(map(_bindings.jax("numpy").asarray, _bindings.jax().tree.leaves(results)))
 
     return flat
 
@@ -72,8 +74,10 @@ def on_symbols() -> Arithmetic:
     return Arithmetic(_bindings.jax().core.min_dim, _bindings.jax().core.max_dim)
 
 
-def _specs(call: DeclaredCall, operands: list[Value], options: Mapping[str, Any]) -> list[Any]:
-    """The operands' avals. Dynamic sizes that the patterns call equal get the same symbol."""
+def _export(
+    call: DeclaredCall, fn: Any, operands: list[Value], options: Mapping[str, Any], *, least: int
+) -> Any:
+    """`fn` for dynamic sizes from `least` up. Those that the patterns call equal share a symbol."""
     jax, schema, numbers = _bindings.jax(), call._schema, itertools.count()
     scope = jax.export.SymbolicScope()
 
@@ -81,7 +85,7 @@ def _specs(call: DeclaredCall, operands: list[Value], options: Mapping[str, Any]
         return (
             size
             if isinstance(size, int)
-            else jax.export.symbolic_shape(f"d{next(numbers)}", scope=scope)[0]
+            else jax.export.symbolic_shape(f"d{next(numbers)} - {1 - least}", scope=scope)[0]
         )
 
     bound = deal(
@@ -103,12 +107,27 @@ def _specs(call: DeclaredCall, operands: list[Value], options: Mapping[str, Any]
             for own, new in zip(dims, implied, strict=True)
         ]
         specs.append(jax.ShapeDtypeStruct(known, ir_type_to_dtype(element_type(value))))
-    return specs
+    flat = jax.jit(flat_function(type(call), fn, options), keep_unused=True)
+    exported = jax.export.export(flat, platforms=["cpu"])(*specs)
+    results = deal(exported.out_avals, schema.results, "result")
+    for field, pattern in schema.patterned:
+        for aval in members_of(field, results):  # In the IR, all dynamic sizes will look alike.
+            bound = bind_sizes([(pattern, aval.shape)], {}) | sizes
+            wanted = (
+                pattern.shape(bound, on_symbols())
+                if bound.keys() >= {*pattern.names}
+                else aval.shape
+            )
+            if wanted != aval.shape:
+                raise ValueError(
+                    f"{field.name} must be {pattern.explained(sizes)}, got {list(aval.shape)}"
+                )
+    return exported
 
 
 def _splice(source: ir.Module, operands: list[Value], call: ir.Operation) -> list[Value]:
     """Moves the body of an export to the insertion point, and its helpers to the call's module."""
-    # JAX asserts that no size is 0, which the call itself allows.
+    # The call's own rules stand in for JAX's assertions.
     rewrite(source, {**DROP_ASSERTIONS, **sharding.HINTS})
     sharding.drop_annotations(source)
     main, module = entry.entry_function(source), nearest_module(call)
