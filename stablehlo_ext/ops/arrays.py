@@ -16,8 +16,10 @@ from stablehlo_ext.ops.tensor import (
     Tensor,
     as_tensor,
     broadcast_shapes,
+    elementwise,
     emit,
     from_value,
+    full,
     is_static,
     same_size,
     shape_vector,
@@ -202,3 +204,27 @@ def sizes_for(result: Value, sizes: Sequence[Any]) -> list[Any]:
     """`sizes`, with the numbers that the type of `result` has in place of dynamic ones."""
     dims = dims_of(result.type) or [None] * len(sizes)
     return [d if isinstance(d, int) else size for d, size in zip(dims, sizes, strict=True)]
+
+
+def clamped(start: Tensor, most: Any) -> Tensor:
+    """As StableHLO keeps a slice inside its operand. Unsigned and 64-bit starts must not wrap."""
+    if start.dtype.itemsize >= 4 and start.dtype != np.int32:
+        start = start.maximum(0).minimum(2**31 - 1)
+    return start.astype(np.int32).minimum(most).maximum(0)
+
+
+def reshaped(x: Tensor, shape: Sequence[Any]) -> Tensor:
+    """`x.reshape(shape)`, which at dynamic sizes is a gather: IREE has no `dynamic_reshape`."""
+    if is_static((*x.shape, *shape)):
+        return x.reshape(shape)
+    if not x.ndim or any(same_size(size, 0) for size in (*x.shape, *shape)):
+        return (full((), 0, x.dtype) if x.ndim else x).broadcast_to(shape)
+    # In 64 bits, since there may be more entries than a size can count.
+    number, where = full((), 0, np.int64), []
+    for index, size in zip(indices(shape), shape, strict=True):
+        number = number * size + index
+    for size in x.shape[:0:-1]:
+        divisor = as_tensor(size, np.int64).maximum(1)
+        where.append(elementwise("remainder", number, divisor))
+        number = elementwise("divide", number, divisor)
+    return gather(x, [number, *where[::-1]]).broadcast_to(shape)

@@ -79,9 +79,8 @@ def unused_name(module: ir.Operation, stem: str) -> str:
     return name
 
 
-def inline(function: ir.Operation, operands: Sequence[Value]) -> list[Value]:
-    """Moves the ops of `function`, which is of no use afterwards, to the insertion point."""
-    body = blocks(function)[0]
+def inline(body: ir.Block, operands: Sequence[Value]) -> list[Value]:
+    """Moves the ops of `body`, which is of no use afterwards, to the insertion point."""
     for argument, value in zip(body.arguments, operands, strict=True):
         argument.replace_all_uses_with(cast(value, argument.type))
     results = list(terminator(body).operands)

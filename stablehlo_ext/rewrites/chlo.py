@@ -70,7 +70,7 @@ def _elementwise(op: ir.Operation, *operands: Tensor) -> list[Tensor]:
 
 def _whole(op: ir.Operation, *operands: Tensor) -> list[Tensor]:
     module = _legalized(op, [x.type for x in operands], list(op.results.types))
-    return list(map(Tensor, inline(module.body.operations[0].operation, list(op.operands))))
+    return list(map(Tensor, inline(blocks(module.body.operations[0])[0], list(op.operands))))
 
 
 def chlo_rules() -> Rewrites:

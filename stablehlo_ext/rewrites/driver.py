@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import Value, ir, passmanager
+from stablehlo_ext.attributes.literals import named_attribute, to_numpy
 from stablehlo_ext.core.diagnostics import capture, error_at, raise_on_errors
 from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops, key_of
 from stablehlo_ext.core.rollback import erase_unused, staged
@@ -14,7 +15,7 @@ from stablehlo_ext.ops.adaptor import printable
 from stablehlo_ext.ops.sizes import cast
 from stablehlo_ext.ops.symbols import CALLERS, Symbols, callee_names, is_public, symbol_of
 from stablehlo_ext.ops.tensor import Tensor
-from stablehlo_ext.types.dims import element_type
+from stablehlo_ext.types.dims import element_type, is_dynamic
 from stablehlo_ext.types.dtypes import ir_type_to_dtype
 
 # Runs just before an op, with its location. It gives the values that replace the op, or None.
@@ -108,6 +109,18 @@ def on_tensors(compute: Callable[..., Sequence[Tensor] | None]) -> Rewrite:
         return [x.astype(dtype).value for x, dtype in zip(results, dtypes, strict=True)]
 
     return rule
+
+
+def numbers(op: ir.Operation, name: str, default: Sequence[int] = ()) -> list[int]:
+    attribute = named_attribute(op, name)
+    return list(default) if attribute is None else list(to_numpy(attribute).ravel().tolist())
+
+
+def where_dynamic(compute: Callable[..., Sequence[Tensor] | None]) -> Rewrite:
+    rule = on_tensors(compute)
+    return lambda op: (
+        rule(op) if any(is_dynamic(v.type) for v in (*op.operands, *op.results)) else None
+    )
 
 
 def run_passes(module: ir.Module, passes: str) -> None:

@@ -10,12 +10,15 @@ from stablehlo_ext.dynamic import DYNAMIC_OPS
 from stablehlo_ext.kernels import KERNELS
 from stablehlo_ext.rewrites import entry, sharding
 from stablehlo_ext.rewrites.chlo import chlo_rules
+from stablehlo_ext.rewrites.control_flow import CONTROL_FLOW, UNROLL
 from stablehlo_ext.rewrites.declared import Kernels, as_declarations, by_target, decompositions
 from stablehlo_ext.rewrites.driver import Rewrites, rewrite
-from stablehlo_ext.rewrites.dynamic_shapes import DYNAMIC_SHAPES
+from stablehlo_ext.rewrites.dynamic_shapes import DYNAMIC_SHAPES, LAST_TOUCHES
 from stablehlo_ext.rewrites.fft import FFT
+from stablehlo_ext.rewrites.indexing import INDEXING
 from stablehlo_ext.rewrites.normalize import DROP_ASSERTIONS, UNWRAP, taken_branch
 from stablehlo_ext.rewrites.numerics import NUMERICS
+from stablehlo_ext.rewrites.products import PRODUCTS
 from stablehlo_ext.rewrites.shard_map import unshard
 from stablehlo_ext.rewrites.top_k import TOP_K
 from stablehlo_ext.transforms.verify import checked, working_copy
@@ -45,6 +48,8 @@ def decompose(
             rewrite(copy, {"stablehlo.case": taken_branch})
         unshard(copy, kept)
         rewrite(copy, rules, nested=True)
+        for step in (UNROLL, CONTROL_FLOW, LAST_TOUCHES):
+            rewrite(copy, _without(step, kept))
         sharding.drop_unused_annotations(copy)
     return checked(copy)
 
@@ -59,6 +64,8 @@ def all_rules(kernels: Kernels) -> Rewrites:
         **FFT,
         **chlo_rules(),
         **DYNAMIC_SHAPES,
+        **INDEXING,
+        **PRODUCTS,
     }
     return {**_without(ordinary, declarations), **decompositions(declarations)}
 

@@ -13,6 +13,7 @@ from stablehlo_ext.engines.refiner import refine
 from stablehlo_ext.ops.declared import describe
 from stablehlo_ext.ops.symbols import Symbols, set_symbol, symbol_of
 from stablehlo_ext.rewrites import entry, sharding
+from stablehlo_ext.rewrites.control_flow import DROP_COPIES
 from stablehlo_ext.rewrites.declared import Kernels, as_declarations, by_target, shape_rules
 from stablehlo_ext.rewrites.driver import remove_attributes, rewrite, run_passes
 from stablehlo_ext.rewrites.normalize import FOR_THE_REFINER, PSEUDO_OPS, strip_bounds, taken_branch
@@ -45,7 +46,7 @@ def specialize(
         name = _make_main(copy, platform_index)
         unshard(copy)
         rewrite(copy, shape_rules(by_target(kernels)), nested=True)
-        rewrite(copy, {**FOR_THE_REFINER, **sharding.HINTS, **sharding.REFUSED})
+        rewrite(copy, {**FOR_THE_REFINER, **sharding.HINTS, **sharding.REFUSED, **DROP_COPIES})
         _set_argument_types(copy, types)
         static, stuck = refine(copy)
         _refuse(stuck, "its shape does not follow from the argument types")

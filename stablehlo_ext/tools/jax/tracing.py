@@ -147,4 +147,4 @@ def _splice(source: ir.Module, operands: list[Value], call: ir.Operation) -> lis
         helper.attributes["sym_visibility"] = ir.StringAttr.get("private")
     for helper in helpers:
         blocks(module)[0].append(helper)
-    return inline(main, operands)
+    return inline(blocks(main)[0], operands)
