@@ -77,6 +77,8 @@ def gather(x: Tensor, positions: Sequence[Any]) -> Tensor:
     where = [as_tensor(position, np.int32) for position in positions]
     if not where:
         return x
+    if any(same_size(size, 0) for size in x.shape):
+        return full(broadcast_shapes(*[p.shape for p in where]), 0, x.dtype)
     if x.ndim == 1 and not is_static((*x.shape, *where[0].shape)):
         return gather(x[None], [0, *where])  # IREE would take it for another op.
     shape, axes = broadcast_shapes(*[p.shape for p in where]), list(range(x.ndim))

@@ -142,7 +142,7 @@ def _trips(loop: ir.Operation) -> int | None:
 
 
 def _unrolled(loop: ir.Operation) -> list[Value] | None:
-    """A short loop over dynamic unsigned tensors, as Threefry's is, written out. IREE fails on it."""
+    """A short loop over dynamic unsigned tensors, written out. IREE fails on Threefry's."""
     is_unsigned = any(
         is_dynamic(v.type) and getattr(v.type.element_type, "is_unsigned", False)
         for v in loop.results

@@ -23,6 +23,9 @@ from stablehlo_ext.rewrites.shard_map import unshard
 from stablehlo_ext.rewrites.top_k import TOP_K
 from stablehlo_ext.transforms.verify import checked, working_copy
 
+# Forms that only IREE refuses, and only at dynamic sizes.
+_FOR_IREE: Rewrites = {**DYNAMIC_SHAPES, **INDEXING, **PRODUCTS}
+
 
 def decompose(
     module: ir.Module,
@@ -32,8 +35,9 @@ def decompose(
     platform_index: int | None = None,
     drop_shape_assertions: bool = False,
 ) -> ir.Module:
-    """A copy of `module` in which each call that has a decomposition is replaced by it.
+    """A copy of `module` in plain StableHLO, for the reference interpreter, IREE and their like.
 
+    Each call that has a decomposition is replaced by it, and so is each op that those refuse.
     `keep` lists targets and op names to leave. `kernels` adds declarations to the built-in ones.
     With `platform_index`, an export for several platforms becomes one for that platform.
     `drop_shape_assertions` is as for `expand`.
@@ -41,7 +45,7 @@ def decompose(
     kernels = as_declarations(kernels, "kernels")
     drop = arguments.boolean(drop_shape_assertions, "drop_shape_assertions")
     kept = [arguments.symbol_name(n, "keep").lstrip("@") for n in arguments.sequence(keep, "keep")]
-    rules = _without({**all_rules(kernels), **(DROP_ASSERTIONS if drop else {})}, kept)
+    rules = _without({**_FOR_IREE, **all_rules(kernels), **(DROP_ASSERTIONS if drop else {})}, kept)
     with working_copy(module, kernels) as copy:
         if platform_index is not None:
             entry.choose_platform(copy, platform_index)
@@ -63,9 +67,6 @@ def all_rules(kernels: Kernels) -> Rewrites:
         **NUMERICS,
         **FFT,
         **chlo_rules(),
-        **DYNAMIC_SHAPES,
-        **INDEXING,
-        **PRODUCTS,
     }
     return {**_without(ordinary, declarations), **decompositions(declarations)}
 
