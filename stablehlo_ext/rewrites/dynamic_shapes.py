@@ -16,12 +16,8 @@ from stablehlo_ext.ops.arrays import (
     reshaped,
     sizes_for,
 )
-from stablehlo_ext.ops.sizes import cast
-from stablehlo_ext.ops.tensor import Tensor, as_tensor, assume, full, same_size
+from stablehlo_ext.ops.tensor import Tensor, as_tensor, full, same_size
 from stablehlo_ext.rewrites.driver import Rewrites, numbers, on_tensors, where_dynamic
-from stablehlo_ext.types.dims import dims_of, element_type, is_dynamic, with_element
-
-_BARRIER = "stablehlo.optimization_barrier"
 
 
 def _reshape(op: ir.Operation, x: Tensor, sizes: Tensor) -> list[Tensor]:
@@ -67,32 +63,6 @@ def _real_slice(op: ir.Operation, x: Tensor, *vectors: Tensor) -> list[Tensor]:
     return _block(x, starts, sizes_for(op.result, sizes), steps)
 
 
-def _sort(op: ir.Operation, *_: Tensor) -> None:
-    """Uses each result of a sort. IREE would put one that is unused on the stack."""
-    unused = [result for result in op.results if not list(result.uses)]
-    used = next((result for result in op.results if result not in unused), None)
-    if unused and used is not None and dims_of(used.type) and is_dynamic(used.type):
-        users = [(use.owner, use.operand_number) for use in used.uses]
-        with ir.InsertionPoint.after(op):
-            x = Tensor(used)
-            never = next(size for size in x.shape if isinstance(size, Tensor)) < 0
-            for other in unused:
-                x = (never & (assume(Tensor(other), x.shape) != 0)).where(full((), 0, x.dtype), x)
-            tied = cast(x.value, used.type)
-        for user, number in users:
-            user.operands[number] = tied
-
-
-def _one_entry(op: ir.Operation) -> None:
-    """IREE cannot compile arithmetic that it has fused with a slice of a single number."""
-    is_done = any(use.owner.name == _BARRIER for use in op.result.uses)
-    if not is_done and set(numbers(op, "slice_sizes")) == {1}:
-        barrier = ir.Operation.create(
-            _BARRIER, [op.result.type], [op.result], ip=ir.InsertionPoint.after(op)
-        )
-        op.result.replace_all_uses_except(barrier.result, barrier)
-
-
 def _update_slice(op: ir.Operation, x: Tensor, block: Tensor, *starts: Tensor) -> list[Tensor]:
     if any(same_size(size, 0) for size in block.shape):
         return [x]
@@ -125,17 +95,6 @@ def _concatenate(op: ir.Operation, *parts: Tensor) -> list[Tensor] | None:
     return filled if len(filled) == 1 else [concatenate(filled, axis)]
 
 
-def _size_of_unsigned(op: ir.Operation) -> None:
-    value = op.operands[0]
-    if is_dynamic(value.type) and getattr(element_type(value), "is_unsigned", False):
-        op.operands[0] = cast(value, with_element(value, ir.IntegerType.get_signless(32)))
-
-
-LAST_TOUCHES: Rewrites = {
-    "stablehlo.sort": on_tensors(_sort),
-    "stablehlo.dynamic_slice": _one_entry,
-    "stablehlo.get_dimension_size": _size_of_unsigned,
-}
 DYNAMIC_SHAPES: Rewrites = {
     "stablehlo.dynamic_reshape": on_tensors(_reshape),
     "stablehlo.dynamic_pad": on_tensors(_pad),

@@ -1,8 +1,10 @@
-"""Gathers and scatters at dynamic sizes, one entry at a time: the only form that IREE takes."""
+"""Gathers and scatters as IREE takes them: within bounds, and at dynamic sizes entry by entry."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +21,14 @@ from stablehlo_ext.ops.arrays import (
     sizes_for,
     window,
 )
-from stablehlo_ext.ops.tensor import Tensor, as_tensor, from_value, full, same_size
-from stablehlo_ext.rewrites.driver import Rewrites, numbers, on_tensors, where_dynamic
+from stablehlo_ext.ops.tensor import Tensor, as_tensor, from_value, full, is_static, same_size
+from stablehlo_ext.rewrites.driver import (
+    Rewrites,
+    numbers,
+    on_tensors,
+    remove_attributes,
+    where_dynamic,
+)
 from stablehlo_ext.types.dims import element_type, with_element
 
 _IN_BOUNDS = "stablehlo_ext.in_bounds"
@@ -93,6 +101,8 @@ def _scatter(op: ir.Operation, *operands: Tensor) -> list[Tensor] | None:
     }
     for axis, other in zip(how.input_batching_dims, how.scatter_indices_batching_dims, strict=True):
         offsets[axis] = grid[places[batch_axes.index(other)]]
+    if all(is_static(x.shape) for x in operands):
+        return _static_scatter(op, inputs, starts, extents)
     where, is_inside = (
         [offsets.get(i, as_tensor(0, np.int32)) for i in range(len(shape))],
         as_tensor(True),
@@ -127,8 +137,41 @@ def _scatter(op: ir.Operation, *operands: Tensor) -> list[Tensor] | None:
     ]
 
 
+def _static_scatter(
+    op: ir.Operation, inputs: Sequence[Tensor], starts: Tensor, extents: dict[int, Any]
+) -> list[Tensor] | None:
+    """The same op, on inputs with room at their end for the windows that are left out."""
+    how, shape = (
+        stablehlo.ScatterDimensionNumbers(op.attributes["scatter_dimension_numbers"]),
+        inputs[0].shape,
+    )
+    axes, vector_axis = how.scattered_dims_to_operand_dims, how.index_vector_dim
+    if not axes:
+        return None
+    given, limits = (
+        [window(starts, vector_axis, i, 1) for i in range(len(axes))],
+        [shape[a] - extents.get(a, 1) for a in axes],
+    )
+    is_inside = as_tensor(True)
+    for start, most in zip(given, limits, strict=True):
+        is_inside = is_inside & (start >= 0) & (start <= most)
+    safe = list(map(clamped, given, limits))
+    safe[0] = is_inside.where(safe[0], shape[axes[0]])
+    room = [extents.get(i, 1) if i == axes[0] else size for i, size in enumerate(shape)]
+    spare = [concatenate([x, full(room, 0, x.dtype)], axes[0]) for x in inputs]
+    operands = [*spare, concatenate(safe, vector_axis)]
+    copy = op.clone().operation
+    for i, x in enumerate(operands):
+        copy.operands[i] = x.value
+    for result, x in zip(copy.results, spare, strict=True):
+        result.set_type(with_element(x.value, element_type(result)))
+    remove_attributes(copy, ["indices_are_sorted", "unique_indices"])
+    copy.attributes[_IN_BOUNDS] = ir.UnitAttr.get()
+    return [window(Tensor(result), axes[0], 0, shape[axes[0]]) for result in copy.results]
+
+
 INDEXING: Rewrites = {
     "stablehlo.dynamic_gather": on_tensors(_gather),
     "stablehlo.gather": where_dynamic(_gather),
-    "stablehlo.scatter": where_dynamic(_scatter),
+    "stablehlo.scatter": on_tensors(_scatter),
 }

@@ -13,7 +13,7 @@ from stablehlo_ext.rewrites.chlo import chlo_rules
 from stablehlo_ext.rewrites.control_flow import CONTROL_FLOW, UNROLL
 from stablehlo_ext.rewrites.declared import Kernels, as_declarations, by_target, decompositions
 from stablehlo_ext.rewrites.driver import Rewrites, rewrite
-from stablehlo_ext.rewrites.dynamic_shapes import DYNAMIC_SHAPES, LAST_TOUCHES
+from stablehlo_ext.rewrites.dynamic_shapes import DYNAMIC_SHAPES
 from stablehlo_ext.rewrites.fft import FFT
 from stablehlo_ext.rewrites.indexing import INDEXING
 from stablehlo_ext.rewrites.normalize import DROP_ASSERTIONS, UNWRAP, taken_branch
@@ -21,9 +21,10 @@ from stablehlo_ext.rewrites.numerics import NUMERICS
 from stablehlo_ext.rewrites.products import PRODUCTS
 from stablehlo_ext.rewrites.shard_map import unshard
 from stablehlo_ext.rewrites.top_k import TOP_K
+from stablehlo_ext.rewrites.touch_ups import TOUCH_UPS
 from stablehlo_ext.transforms.verify import checked, working_copy
 
-# Forms that only IREE refuses, and only at dynamic sizes.
+# Forms that only IREE refuses, most of them only at dynamic sizes.
 _FOR_IREE: Rewrites = {**DYNAMIC_SHAPES, **INDEXING, **PRODUCTS}
 
 
@@ -52,7 +53,7 @@ def decompose(
             rewrite(copy, {"stablehlo.case": taken_branch})
         unshard(copy, kept)
         rewrite(copy, rules, nested=True)
-        for step in (UNROLL, CONTROL_FLOW, LAST_TOUCHES):
+        for step in (UNROLL, CONTROL_FLOW, TOUCH_UPS):
             rewrite(copy, _without(step, kept))
         sharding.drop_unused_annotations(copy)
     return checked(copy)

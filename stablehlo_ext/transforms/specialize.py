@@ -19,10 +19,18 @@ from stablehlo_ext.rewrites.driver import remove_attributes, rewrite, run_passes
 from stablehlo_ext.rewrites.normalize import FOR_THE_REFINER, PSEUDO_OPS, strip_bounds, taken_branch
 from stablehlo_ext.rewrites.shard_map import unshard
 from stablehlo_ext.rewrites.top_k import TOP_K
+from stablehlo_ext.rewrites.touch_ups import DROP_BARRIERS
 from stablehlo_ext.transforms.arg_types import static_types
 from stablehlo_ext.transforms.verify import checked, diagnose_calls, working_copy
 
 _PLAIN = ("stablehlo.", "func.", "builtin.module")
+_BEFORE_REFINING = {
+    **FOR_THE_REFINER,
+    **sharding.HINTS,
+    **sharding.REFUSED,
+    **DROP_COPIES,
+    **DROP_BARRIERS,
+}
 
 
 def specialize(
@@ -46,7 +54,7 @@ def specialize(
         name = _make_main(copy, platform_index)
         unshard(copy)
         rewrite(copy, shape_rules(by_target(kernels)), nested=True)
-        rewrite(copy, {**FOR_THE_REFINER, **sharding.HINTS, **sharding.REFUSED, **DROP_COPIES})
+        rewrite(copy, _BEFORE_REFINING)
         _set_argument_types(copy, types)
         static, stuck = refine(copy)
         _refuse(stuck, "its shape does not follow from the argument types")

@@ -75,7 +75,12 @@ PROGRAMS = {
     ),
     "a convolution": convolve,
     "a kernel of any size": lambda x: lax.conv_general_dilated(
-        jnp.stack([x, -x])[:, None], jnp.stack([x, x * x])[:, None], (1, 1), [(1, 1), (0, 2)], batch_group_count=2),
+        jnp.stack([x, -x])[:, None],
+        jnp.stack([x, x * x])[:, None],
+        (1, 1),
+        [(1, 1), (0, 2)],
+        batch_group_count=2,
+    ),
     "a loop": lambda x: lax.fori_loop(
         0, 3, lambda _, s: (s[0] + s[1] + x, s[0] * s[1] + 1), (jnp.zeros_like(x),) * 2
     ),
