@@ -7,10 +7,13 @@ import pytest
 from support import ROOT
 
 import stablehlo_ext as sx
+from stablehlo_ext.ops.schema import targets_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # An example, and the block of output after it if there is one.
 EXAMPLE = re.compile(r"```python\n(.*?)```(?:\s*```text\n(.*?)```)?", re.DOTALL)
+DECOMPOSITIONS = ROOT / "docs" / "decompositions.md"
+KERNEL_TABLE = re.compile(r"\| Targets .*\n(\|.*\n)*")
 
 
 @pytest.mark.parametrize(
@@ -45,3 +48,24 @@ def test_the_python_names_in_the_cpp_tables_exist():
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!http)([\w./-]+)[#)]", page.read_text()):
         assert (page.parent / target).exists(), target
+
+
+def kernel_table():
+    rows = {}
+    for cls in sx.KERNELS:
+        names = [
+            re.sub(r"^(cu|hip|oneapi)", "*", re.sub("^lapack_.", "lapack_?", t))
+            for t in targets_of(cls)
+        ]
+        rows.setdefault((cls.method, cls.cost, cls.accuracy), {}).update(dict.fromkeys(names))
+    lines = [(", ".join(f"`{name}`" for name in names), *facts) for facts, names in rows.items()]
+    lines = [("Targets", "Algorithm", "Cost", "Accuracy"), ("---",) * 4, *lines]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def test_the_table_of_kernels_is_the_codes():
+    assert KERNEL_TABLE.search(DECOMPOSITIONS.read_text())[0] == kernel_table()
+
+
+if __name__ == "__main__":
+    DECOMPOSITIONS.write_text(KERNEL_TABLE.sub(kernel_table(), DECOMPOSITIONS.read_text()))
