@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from stablehlo_ext._bindings import Value, defining_op, ir, parent_of, stablehlo
 from stablehlo_ext.attributes.literals import named_attribute, to_numpy
 from stablehlo_ext.core.diagnostics import error_at
-from stablehlo_ext.core.operations import blocks, find_ops, key_of, terminator
+from stablehlo_ext.core.operations import CUSTOM_CALL, blocks, find_ops, key_of, terminator
 from stablehlo_ext.ops.sizes import cast, constant
 from stablehlo_ext.ops.symbols import Symbols, callee_names
 from stablehlo_ext.ops.tensor import Tensor, full
@@ -43,7 +43,7 @@ def unshard(module: ir.Module, keep: Collection[str] = ()) -> None:
     """Rewrites each shard_map in `module`, other than the spellings in `keep`."""
     found = [
         op
-        for op in find_ops(module.operation, {MANUAL, "stablehlo.custom_call"})
+        for op in find_ops(module.operation, {MANUAL, CUSTOM_CALL})
         if key_of(op) in (MANUAL, *MARKERS)
     ]
     found = [op for op in found if key_of(op).lstrip("@") not in keep]
@@ -51,9 +51,10 @@ def unshard(module: ir.Module, keep: Collection[str] = ()) -> None:
         return
     # One shard_map inside another is written out with the outer one.
     inner = {op for outer in found if outer.name == MANUAL for op in _reached_from(outer)}
-    if any(op.name == MANUAL for op in found):
+    names = {op.name for op in found}  # Read now: the rewrite erases these ops.
+    if MANUAL in names:
         rewrite(module, {MANUAL: lambda op: None if op in inner else _outermost(op)})
-    for function in functions_of(module) if any(op.name != MANUAL for op in found) else ():
+    for function in functions_of(module) if CUSTOM_CALL in names else ():
         if markers := [op for op in find_ops(function) if key_of(op) in MARKERS]:
             _write_out_function(function, markers)
     run_passes(module, "symbol-dce")
