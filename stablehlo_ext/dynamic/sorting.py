@@ -7,7 +7,7 @@ from typing import Any
 
 from stablehlo_ext._bindings import Value, ir, stablehlo
 from stablehlo_ext.core.diagnostics import VerificationError, error_at
-from stablehlo_ext.core.operations import blocks, key_of, terminator
+from stablehlo_ext.core.operations import key_of, terminator
 from stablehlo_ext.ops.kinds import BOOL, FLOAT, kind_of
 from stablehlo_ext.ops.sizes import Size, cast, constant, dimension_sizes, known_size, stack_sizes
 from stablehlo_ext.types.dims import (
@@ -63,9 +63,9 @@ def approximate_top_k(
 
 
 def copy_body(function: ir.Operation, region: ir.Region) -> None:
-    """Fills an op's empty region with what `function` does."""
+    """Fills an op's empty region with what `function` does, or the last region of another op."""
     copy = function.clone(ip=False)
-    blocks(copy)[0].append_to(region)
+    copy.regions[len(copy.regions) - 1].blocks[0].append_to(region)
     last = terminator(region.blocks[0])
     stablehlo.return_(list(last.operands), loc=last.location, ip=ir.InsertionPoint(last))
     last.erase()

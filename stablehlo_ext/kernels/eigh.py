@@ -28,9 +28,10 @@ from stablehlo_ext.kernels.matrices import (
     magnitude,
     no_failure,
     normalized,
+    tiny,
     unless_failed,
 )
-from stablehlo_ext.ops.arrays import argsort, for_loop, take_along, while_loop
+from stablehlo_ext.ops.arrays import argsort, for_loop, take, take_along, while_loop
 from stablehlo_ext.ops.declarations import Attr, Operand, Result, constraint
 from stablehlo_ext.ops.tensor import Tensor, as_tensor, full, real_dtype, same_size
 
@@ -41,12 +42,15 @@ def eigh(a: Tensor, *, lower: bool) -> list[Tensor]:
     if same_size(n, 0):
         return [a, full(a.shape[:-1], 0, real_dtype(a.dtype)), no_failure(a)]
     a, scale, is_finite = normalized(hermitian(a, lower=lower))
-    threshold = epsilon(a) / 8
+
+    def threshold(own: Tensor, other: Tensor) -> Tensor:
+        """Small beside its own two rows, so that a large entry elsewhere hides nothing."""
+        return (epsilon(a) / 8 * (abs(own).sqrt() * abs(other).sqrt())).maximum(tiny(a) ** 0.5)
 
     def rotate(turn: Tensor, values: Tensor, rest: Tensor, basis: Tensor) -> Any:
         partner = partners(n, turn)
         coupling = take_along(rest, partner[:, None], -1).squeeze(-1)
-        rotation = Rotation(partner, values, coupling, threshold)
+        rotation = Rotation(partner, values, coupling, threshold(values, take(values, partner, -1)))
         is_cleared = (i == j) | (partner[:, None] == j)
         return (
             values + rotation.shift,
@@ -54,18 +58,22 @@ def eigh(a: Tensor, *, lower: bool) -> list[Tensor]:
             rotation(basis),
         )
 
-    def is_left(rest: Tensor) -> Tensor:
-        return (magnitude(rest) > 2 * threshold).any((-2, -1))
+    def go_on(sweeps: Tensor, values: Tensor, rest: Tensor, _: Tensor) -> Tensor:
+        is_left = magnitude(rest) > 2 * threshold(values[..., None], values[..., None, :])
+        return (sweeps < MAX_SWEEPS) & is_left.any()
 
     _, values, rest, basis = while_loop(
-        lambda sweeps, values, rest, basis: (sweeps < MAX_SWEEPS) & is_left(rest).any(),
+        go_on,
         lambda sweeps, *state: (sweeps + 1, *for_loop(0, rounds(n), rotate, *state)),
         as_tensor(0, np.int32),
         diagonal(a).real,
         (i == j).where(0, a),
         eye(a.shape, a.dtype),
     )
-    order, info = argsort(values), (is_left(rest) | ~is_finite).astype(np.int32)
+    has_failed = (
+        magnitude(rest) > epsilon(a) * magnitude(values).max(-1, keepdims=True)[..., None]
+    ).any((-2, -1))
+    order, info = argsort(values), (has_failed | ~is_finite).astype(np.int32)
     return [
         adjoint(take_along(basis, order[..., None], -2)),
         take_along(values, order, -1) * scale,

@@ -37,6 +37,7 @@ from stablehlo_ext.kernels.qr import apply_q, reflect_columns, reflect_rows, ref
 from stablehlo_ext.kernels.reductions import hessenberg
 from stablehlo_ext.ops.arrays import (
     arange,
+    argsort,
     at,
     concatenate,
     for_loop,
@@ -59,8 +60,12 @@ def quasi_triangular(a: Tensor) -> list[Tensor]:
     The entries of `a` are finite, and about 1 at most.
     """
     *batch, n, _ = a.shape
-    (packed, taus), (i, j), rows = hessenberg(a), grid(a), arange(n)
+    order, (i, j), rows = _block_triangular_order(a), grid(a), arange(n)
+    packed, taus = hessenberg(
+        take_along(take_along(a, order[..., None], -2), order[..., None, :], -1)
+    )
     z = apply_q(packed, taus, eye(a.shape, a.dtype), offset=1)
+    z = take_along(z, argsort(order)[..., None], -2)
     nowhere = full([*batch, 1], 0, np.int32)
 
     def deflated(h: Tensor, stalls: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -95,6 +100,24 @@ def quasi_triangular(a: Tensor) -> list[Tensor]:
         nowhere,
     )
     return [h, z, last.squeeze(-1) != 0]
+
+
+def _block_triangular_order(a: Tensor) -> Tensor:
+    """The rows in an order that leaves the smallest blocks on the diagonal, and zeros below them.
+
+    The eigenvalues of a triangular matrix are then exact, however ill-conditioned they are.
+    """
+    n, (i, j) = a.shape[-1], grid(a)
+
+    def doubled(_: Tensor, reach: Tensor) -> Any:
+        further = (reach @ reach).minimum(1)
+        return (further != reach).any(), further
+
+    # Whether nonzero entries lead from one row to another. A block's rows all reach each other.
+    reach = ((a != 0) | (i == j)).astype(np.float32)
+    _, reach = while_loop(lambda has_grown, _: has_grown, doubled, as_tensor(True), reach)
+    block = (reach * reach.mT > 0).where(j, n).min(-1)
+    return argsort(block.astype(np.int64) - reach.sum(-1).astype(np.int64) * n)
 
 
 def _shifted_column(h: Tensor, first: Tensor, last: Tensor, stalls: Tensor) -> Tensor:
@@ -228,7 +251,7 @@ def schur(a: Tensor) -> list[Tensor]:
 
 
 class _Gees(BuiltIn, abstract=True):
-    method, cost = "Hessenberg form, and then Francis's QR", "About n² steps of n"
+    method, cost = "A permutation, Hessenberg form, and then Francis's QR", "About n² steps of n"
     accuracy = "Backward stable"
 
     a = matrix(SQUARE)

@@ -30,6 +30,16 @@ def _pad(op: ir.Operation, x: Tensor, fill: Tensor, *sizes: Tensor) -> list[Tens
     return [padded(x, fill, [(a, b, c + 1) for a, b, c in zip(low, high, interior, strict=True)])]
 
 
+def _fixed_pad(op: ir.Operation, x: Tensor, fill: Tensor) -> list[Tensor] | None:
+    """IREE can only add entries at the edges."""
+    low, high, interior = (
+        numbers(op, name) for name in ("edge_padding_low", "edge_padding_high", "interior_padding")
+    )
+    if min(*low, *high) >= 0 and not any(interior):
+        return None
+    return [padded(x, fill, [(a, b, c + 1) for a, b, c in zip(low, high, interior, strict=True)])]
+
+
 def _block(
     x: Tensor, starts: Sequence[Any], sizes: Sequence[Any], steps: Sequence[Any]
 ) -> list[Tensor]:
@@ -98,6 +108,7 @@ def _concatenate(op: ir.Operation, *parts: Tensor) -> list[Tensor] | None:
 DYNAMIC_SHAPES: Rewrites = {
     "stablehlo.dynamic_reshape": on_tensors(_reshape),
     "stablehlo.dynamic_pad": on_tensors(_pad),
+    "stablehlo.pad": where_dynamic(_fixed_pad),
     "stablehlo.concatenate": where_dynamic(_concatenate),
     "stablehlo.optimization_barrier": where_dynamic(lambda op, *operands: operands),
     "stablehlo.real_dynamic_slice": on_tensors(_real_slice),

@@ -22,13 +22,7 @@ from stablehlo_ext.ops.arrays import (
     window,
 )
 from stablehlo_ext.ops.tensor import Tensor, as_tensor, from_value, full, is_static, same_size
-from stablehlo_ext.rewrites.driver import (
-    Rewrites,
-    numbers,
-    on_tensors,
-    remove_attributes,
-    where_dynamic,
-)
+from stablehlo_ext.rewrites.driver import Rewrites, numbers, on_tensors, remove_attributes
 from stablehlo_ext.types.dims import element_type, with_element
 
 _IN_BOUNDS = "stablehlo_ext.in_bounds"
@@ -49,6 +43,11 @@ def _gather(
     ):
         return None
     extents = numbers(op, "slice_sizes") if sizes is None else entries(sizes.value)
+    if sizes is None and is_static((*x.shape, *starts.shape)):
+        _clamp_starts(
+            op, starts, vector_axis, [x.shape[a] - extents[a] for a in how.start_index_map]
+        )
+        return None
     starts = starts[..., None] if vector_axis == starts.ndim else starts
     batch_axes = [i for i in range(starts.ndim) if i != vector_axis]
     sliced_axes = [
@@ -72,6 +71,18 @@ def _gather(
     for axis, place in zip(sliced_axes, how.offset_dims, strict=True):
         where[axis] = where[axis] + grid[place]
     return [gather(x, where).broadcast_to(shape)]
+
+
+def _clamp_starts(op: ir.Operation, starts: Tensor, vector_axis: int, limits: list[Any]) -> None:
+    """The spec clamps them itself, but IREE would read out of bounds."""
+    if limits and _IN_BOUNDS not in op.attributes:
+        if len(limits) == 1:
+            safe = clamped(starts, limits[0])
+        else:
+            parts = [window(starts, vector_axis, i, 1) for i in range(len(limits))]
+            safe = concatenate(list(map(clamped, parts, limits)), vector_axis)
+        op.operands[1] = safe.value
+        op.attributes[_IN_BOUNDS] = ir.UnitAttr.get()
 
 
 def _scatter(op: ir.Operation, *operands: Tensor) -> list[Tensor] | None:
@@ -101,8 +112,11 @@ def _scatter(op: ir.Operation, *operands: Tensor) -> list[Tensor] | None:
     }
     for axis, other in zip(how.input_batching_dims, how.scatter_indices_batching_dims, strict=True):
         offsets[axis] = grid[places[batch_axes.index(other)]]
-    if all(is_static(x.shape) for x in operands):
-        return _static_scatter(op, inputs, starts, extents)
+    # IREE takes no window along a dimension that is indexed too.
+    if all(is_static(x.shape) for x in operands) and extents.keys().isdisjoint(
+        how.scattered_dims_to_operand_dims
+    ):
+        return _static_scatter(op, inputs, starts)
     where, is_inside = (
         [offsets.get(i, as_tensor(0, np.int32)) for i in range(len(shape))],
         as_tensor(True),
@@ -115,8 +129,19 @@ def _scatter(op: ir.Operation, *operands: Tensor) -> list[Tensor] | None:
             where[axis] + clamped(start, most),
             is_inside & (start >= 0) & (start <= most),
         )
-    # What is left out goes to a spare row.
-    where[0], total = is_inside.where(where[0], shape[0]), math.prod(updates[0].shape)
+    return scatter_entries(op, inputs, where, is_inside, updates)
+
+
+def scatter_entries(
+    op: ir.Operation,
+    inputs: Sequence[Tensor],
+    where: list[Tensor],
+    is_inside: Tensor,
+    updates: Sequence[Tensor],
+) -> list[Tensor]:
+    """The results of `op`: its body merges each update into `inputs[where]`, if it is inside."""
+    shape, total = inputs[0].shape, math.prod(updates[0].shape)
+    where = [is_inside.where(where[0], shape[0]), *where[1:]]  # The rest go to a spare row.
     spare = [concatenate([x, full([1, *x.shape[1:]], 0, x.dtype)], 0) for x in inputs]
     columns = [reshaped(index.broadcast_to(updates[0].shape), [total, 1]) for index in where]
     axes = list(range(len(shape)))
@@ -138,7 +163,7 @@ def _scatter(op: ir.Operation, *operands: Tensor) -> list[Tensor] | None:
 
 
 def _static_scatter(
-    op: ir.Operation, inputs: Sequence[Tensor], starts: Tensor, extents: dict[int, Any]
+    op: ir.Operation, inputs: Sequence[Tensor], starts: Tensor
 ) -> list[Tensor] | None:
     """The same op, on inputs with room at their end for the windows that are left out."""
     how, shape = (
@@ -150,14 +175,14 @@ def _static_scatter(
         return None
     given, limits = (
         [window(starts, vector_axis, i, 1) for i in range(len(axes))],
-        [shape[a] - extents.get(a, 1) for a in axes],
+        [shape[a] - 1 for a in axes],
     )
     is_inside = as_tensor(True)
     for start, most in zip(given, limits, strict=True):
         is_inside = is_inside & (start >= 0) & (start <= most)
     safe = list(map(clamped, given, limits))
     safe[0] = is_inside.where(safe[0], shape[axes[0]])
-    room = [extents.get(i, 1) if i == axes[0] else size for i, size in enumerate(shape)]
+    room = [1 if i == axes[0] else size for i, size in enumerate(shape)]
     spare = [concatenate([x, full(room, 0, x.dtype)], axes[0]) for x in inputs]
     operands = [*spare, concatenate(safe, vector_axis)]
     copy = op.clone().operation
@@ -172,6 +197,6 @@ def _static_scatter(
 
 INDEXING: Rewrites = {
     "stablehlo.dynamic_gather": on_tensors(_gather),
-    "stablehlo.gather": where_dynamic(_gather),
+    "stablehlo.gather": on_tensors(_gather),
     "stablehlo.scatter": on_tensors(_scatter),
 }

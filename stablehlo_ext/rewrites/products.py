@@ -119,7 +119,10 @@ def _convolution(
             *how.kernel_spatial_dimensions,
         ]
     )
-    if edges is None and is_static((*x.shape[1:], *kernel.shape)):
+    by_batch, by_feature = (
+        ir.IntegerAttr(op.attributes[f"{n}_group_count"]).value for n in ("batch", "feature")
+    )
+    if edges is None and by_batch == by_feature == 1 and is_static((*x.shape[1:], *kernel.shape)):
         return None
     rank = x.ndim - 2
     strides, spacing, dilations = (
@@ -135,9 +138,6 @@ def _convolution(
         slice(None, None, -1 if flip else 1) for flip in numbers(op, "window_reversal", [0] * rank)
     ]
     kernel = kernel[:, :, *flips]
-    by_batch, by_feature = (
-        ir.IntegerAttr(op.attributes[f"{n}_group_count"]).value for n in ("batch", "feature")
-    )
     groups, (features, channels, *extents) = by_batch * by_feature, kernel.shape
     batch, each = (
         x.shape[0] // by_batch if by_batch > 1 else x.shape[0],

@@ -18,6 +18,7 @@ from stablehlo_ext.rewrites.fft import FFT
 from stablehlo_ext.rewrites.indexing import INDEXING
 from stablehlo_ext.rewrites.normalize import DROP_ASSERTIONS, UNWRAP, taken_branch
 from stablehlo_ext.rewrites.numerics import NUMERICS
+from stablehlo_ext.rewrites.pooling import POOLING
 from stablehlo_ext.rewrites.products import PRODUCTS
 from stablehlo_ext.rewrites.shard_map import unshard
 from stablehlo_ext.rewrites.top_k import TOP_K
@@ -25,7 +26,7 @@ from stablehlo_ext.rewrites.touch_ups import TOUCH_UPS
 from stablehlo_ext.transforms.verify import checked, working_copy
 
 # Forms that only IREE refuses, most of them only at dynamic sizes.
-_FOR_IREE: Rewrites = {**DYNAMIC_SHAPES, **INDEXING, **PRODUCTS}
+_FOR_IREE: Rewrites = {**DYNAMIC_SHAPES, **INDEXING, **POOLING, **PRODUCTS}
 
 
 def decompose(

@@ -329,6 +329,20 @@ def test_the_tpu_spellings_of_eigh_and_svd(fn):
     assert_close([decomposed(fn, a, platform="tpu", engine="xla")[index]], [on_jax(fn, a)[index]])
 
 
+@pytest.mark.parametrize("shapes", [None, "n, n"])
+def test_a_triangular_matrix_in_any_order_has_exact_eigenvalues(shapes):
+    order = np.random.default_rng(0).permutation(8)
+    a = np.tril(np.ones((8, 8), "f"))[order][:, order]
+    assert decomposed(jnp.linalg.eigvals, a, shapes=shapes)[0].tolist() == [1] * 8
+    form, z = decomposed(lax.linalg.schur, a, shapes=shapes)
+    assert (form.diagonal().tolist(), (z @ form @ z.T).tolist()) == ([1] * 8, a.tolist())
+
+
+def test_eigh_solves_a_small_block_beside_a_large_entry():
+    a = np.float32([[1e12, 0, 0], [0, 2, 1], [0, 1, 2]])
+    np.testing.assert_allclose(decomposed(jnp.linalg.eigvalsh, a)[0], [1, 3, 1e12], 1e-6)
+
+
 def test_a_larger_matrix_is_accurate_and_its_rewrite_no_longer():
     def both(a):
         return *jnp.linalg.eigh(a), *jnp.linalg.svd(a)

@@ -125,6 +125,58 @@ def test_a_running_sum_holds_nothing_quadratic():
     ]
 
 
+def pooling_gradient(window, strides, padding):
+    def pool(x):  # Rounding makes ties.
+        return (lax.reduce_window(x, -np.inf, lax.max, window, strides, padding) ** 2).sum()
+
+    return lambda x: jax.grad(pool)(jnp.round(x))
+
+
+FAR = np.int32([7, 1, 10**8, -20])
+WITH_A_BATCH = {
+    "gathers outside": lambda x: (
+        jnp.take(x, FAR, axis=1, mode="clip"),
+        jnp.take(x, FAR, axis=2, fill_value=5),
+        x[:, FAR, FAR[::-1]],
+        x[0][FAR.astype(np.uint32)],
+    ),
+    "the gradient of a pool": pooling_gradient((1, 2, 2), (1, 2, 2), "VALID"),
+    "the gradient of a pool that overlaps": pooling_gradient((1, 3, 3), (1, 1, 2), "SAME"),
+    "an update for each row": jax.vmap(
+        lambda x: lax.dynamic_update_slice(x, -x[:2, :3], (x[:, 0].argmax(), x[0].argmax()))
+    ),
+    "pads that cut": lambda x: lax.pad(x, 3.0, [(0, 0, 0), (-1, 2, 0), (1, -2, 1)]),
+    "a convolution in groups": lambda x: lax.conv_general_dilated(
+        x, numbers(4, 2, 3), (1,), "SAME", feature_group_count=2
+    ),
+}
+
+
+@pytest.mark.parametrize("engine", ["interpreter", pytest.param("iree", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("shapes", [None, "b, 4, 6"])
+@pytest.mark.parametrize("name", WITH_A_BATCH)
+def test_forms_that_iree_refuses_or_gets_wrong(name, shapes, engine):
+    fn, x = WITH_A_BATCH[name], numbers(3, 4, 6)
+    assert_close(decomposed(fn, x, shapes=shapes, engine=engine), on_jax(fn, x))
+
+
+def test_pooling_never_selects_padding():
+    module = sx.parse("""func.func @main(%x: tensor<2xf32>, %s: tensor<5xf32>, %z: tensor<f32>) -> tensor<2xf32> {
+      %r = "stablehlo.select_and_scatter"(%x, %s, %z) ({
+        ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+          %c = stablehlo.compare GE, %a, %b : (tensor<f32>, tensor<f32>) -> tensor<i1>
+          stablehlo.return %c : tensor<i1>
+      }, {
+        ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+          %c = stablehlo.add %a, %b : tensor<f32>
+          stablehlo.return %c : tensor<f32>
+      }) {window_dimensions = array<i64: 2>, padding = dense<2> : tensor<1x2xi64>}
+        : (tensor<2xf32>, tensor<5xf32>, tensor<f32>) -> tensor<2xf32>
+      return %r : tensor<2xf32> }""")
+    assert "stablehlo.select_and_scatter" not in op_names(plain(module))
+    assert sx.evaluate(plain(module), [-1, -2], [1, 2, 4, 8, 16], 100)[0].tolist() == [106, 108]
+
+
 @pytest.mark.slow
 def test_iree_leaves_out_what_a_static_scatter_would_put_outside():
     def count(i):
