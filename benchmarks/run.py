@@ -160,10 +160,6 @@ def rows():
             job(str, bf16()),
         ),
         "import / the bindings' import": lambda: (python("import stablehlo_ext"), python(bindings)),
-        "import of every name / the bindings' import": lambda: (
-            python("from stablehlo_ext import *"),
-            python(bindings),
-        ),
         "nesting check, 100,000 ops / parsing them": lambda: nesting(
             additions_text(100_000, 100).encode()
         ),

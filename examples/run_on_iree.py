@@ -16,7 +16,7 @@ def compile_with_iree(module):
         str(module),
         input_type="stablehlo",
         target_backends=["llvm-cpu"],
-        extra_args=["--iree-llvmcpu-target-cpu=generic"],
+        extra_args=["--iree-llvmcpu-target-cpu=host"],
     )
     return iree.runtime.load_vm_flatbuffer(binary, driver="local-sync").main
 
@@ -46,12 +46,12 @@ if __name__ == "__main__":
     np.testing.assert_array_equal(run(images).to_host(), pool(images))
     print("pooling, specialized: equal to JAX")
 
-    # Expanded: compiled once, for every size.
+    # Decomposed: compiled once, for every size.
     module = export(top_k, "b, n", "k", constraints=["n >= k"])
-    run = compile_with_iree(sx.expand(module, drop_shape_assertions=True))
+    run = compile_with_iree(sx.decompose(module, drop_shape_assertions=True))
     for b, n, k in [(2, 9, 3), (5, 40, 11)]:
         x, like = rng.integers(-4, 4, (b, n)).astype(np.float32), np.zeros(k, np.float32)
         x[0, :3] = -0.0, np.nan, 0.0
         for got, expected in zip(run(x, like), top_k(x, like), strict=True):
             np.testing.assert_array_equal(got.to_host(), expected)
-        print(f"top-k, expanded, at n = {n} and k = {k}: equal to JAX")
+        print(f"top-k, decomposed, at n = {n} and k = {k}: equal to JAX")

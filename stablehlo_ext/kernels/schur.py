@@ -109,13 +109,11 @@ def _block_triangular_order(a: Tensor) -> Tensor:
     """
     n, (i, j) = a.shape[-1], grid(a)
 
-    def doubled(_: Tensor, reach: Tensor) -> Any:
-        further = (reach @ reach).minimum(1)
-        return (further != reach).any(), further
+    def through(k: Tensor, reach: Tensor) -> Any:
+        return [reach | (window(reach, -1, k, 1) & window(reach, -2, k, 1))]
 
     # Whether nonzero entries lead from one row to another. A block's rows all reach each other.
-    reach = ((a != 0) | (i == j)).astype(np.float32)
-    _, reach = while_loop(lambda has_grown, _: has_grown, doubled, as_tensor(True), reach)
+    [reach] = for_loop(0, n, through, ((a != 0) | (i == j)).astype(np.int32))
     block = (reach * reach.mT > 0).where(j, n).min(-1)
     return argsort(block.astype(np.int64) - reach.sum(-1).astype(np.int64) * n)
 

@@ -24,6 +24,26 @@ def _one_entry(op: ir.Operation) -> None:
         op.result.replace_all_uses_except(barrier.result, barrier)
 
 
+def _reverse(op: ir.Operation) -> None:
+    """Nor a reversal that it has fused with a strided slice."""
+    source = defining_op(op.operands[0])
+    if (
+        source is not None
+        and source.name == "stablehlo.slice"
+        and max(numbers(source, "strides"), default=1) > 1
+    ):
+        op.operands[0] = _barrier(op.operands[0]).result
+
+
+def _loop(op: ir.Operation) -> None:
+    """IREE can schedule a loop before its initial state, if that is fused with a later value."""
+    for i, value in enumerate(op.operands):
+        source = defining_op(value)
+        is_computed = source is not None and source.name not in (_BARRIER, "stablehlo.constant")
+        if is_computed and dims_of(value.type) and not is_dynamic(value.type):
+            op.operands[i] = _barrier(value).result
+
+
 def _to_unsigned(op: ir.Operation) -> None:
     """IREE computes with sizes and counters on the host, where it has no unsigned types."""
     value = op.operands[0]
@@ -59,7 +79,9 @@ TOUCH_UPS: Rewrites = {
     "stablehlo.convert": _to_unsigned,
     "stablehlo.dynamic_slice": _one_entry,
     "stablehlo.get_dimension_size": _size_of_unsigned,
+    "stablehlo.reverse": _reverse,
     "stablehlo.sort": on_tensors(_sort),
+    "stablehlo.while": _loop,
 }
 # A refiner cannot see a size through a barrier.
 DROP_BARRIERS: Rewrites = {

@@ -145,6 +145,9 @@ WITH_A_BATCH = {
     "an update for each row": jax.vmap(
         lambda x: lax.dynamic_update_slice(x, -x[:2, :3], (x[:, 0].argmax(), x[0].argmax()))
     ),
+    "a strided slice, reversed": lambda x: jnp.concatenate(
+        [x[..., ::2], x[..., 1::2][..., ::-1]], 2
+    ),
     "pads that cut": lambda x: lax.pad(x, 3.0, [(0, 0, 0), (-1, 2, 0), (1, -2, 1)]),
     "a convolution in groups": lambda x: lax.conv_general_dilated(
         x, numbers(4, 2, 3), (1,), "SAME", feature_group_count=2
