@@ -33,7 +33,7 @@ from stablehlo_ext.tools.summary import summarize
 from stablehlo_ext.transforms.verify import diagnose_calls
 
 _SEPARATOR = b"// -----\n"
-_SPLIT = re.compile(rb"// -----(?=[ \t\r]*$)", re.MULTILINE)
+_SPLIT = re.compile(rb"// -----(?=[ \t]*(?:[\r\n]|\Z))")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

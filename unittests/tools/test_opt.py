@@ -72,6 +72,12 @@ def test_a_location_with_only_a_name_is_shown(run):
     assert run(BAD.replace("xi64>)", 'xi64>) loc("router")'))[2].startswith('loc("router"): error')
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_marker_splits_with_any_line_ending(run, newline):
+    status, output, _ = run(f"{GOOD}// ----- \n{GOOD}".replace("\n", newline), "--split-input-file")
+    assert (status, output.count("@main"), output.count("// -----")) == (0, 2, 1)
+
+
 def test_chunks_do_not_share_resources(run):
     chunk = """
         %0 = stablehlo.constant dense_resource<b> : tensor<1xi8>
