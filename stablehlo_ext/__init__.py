@@ -7,6 +7,7 @@ from stablehlo_ext.attributes.values import has_custom_layout, layout_attributes
 from stablehlo_ext.attributes.window import Window
 from stablehlo_ext.core.context import make_ir_context, module
 from stablehlo_ext.core.diagnostics import Diagnostic, ParseError, VerificationError
+from stablehlo_ext.core.isolation import CrashError
 from stablehlo_ext.dynamic import DYNAMIC_OPS
 from stablehlo_ext.dynamic.approx_top_k import DynamicApproxTopKOpAdaptor, dynamic_approx_top_k
 from stablehlo_ext.dynamic.reduce_window import DynamicReduceWindowOpAdaptor, dynamic_reduce_window
@@ -15,8 +16,7 @@ from stablehlo_ext.dynamic.rng_bit_generator import (
     dynamic_rng_bit_generator,
 )
 from stablehlo_ext.dynamic.top_k import DynamicTopKOpAdaptor, dynamic_top_k
-from stablehlo_ext.engines.isolation import CrashError
-from stablehlo_ext.formats.files import load, parse, serialize
+from stablehlo_ext.formats.files import load, parse
 from stablehlo_ext.kernels import KERNELS
 from stablehlo_ext.ops.adaptor import CustomCallAdaptor
 from stablehlo_ext.ops.custom_call import custom_call
@@ -46,7 +46,8 @@ from stablehlo_ext.ops.tuples import (
 )
 from stablehlo_ext.tools.notebook import load_ipython_extension, unload_ipython_extension
 from stablehlo_ext.transforms.decompose import decompose, expand
-from stablehlo_ext.transforms.evaluate import evaluate
+from stablehlo_ext.transforms.evaluate import compile, evaluate
+from stablehlo_ext.transforms.save import save, serialize
 from stablehlo_ext.transforms.specialize import specialize
 from stablehlo_ext.transforms.verify import diagnose, verify
 from stablehlo_ext.types.avals import ShapedArray, aval_to_ir_type
@@ -69,13 +70,13 @@ __all__ = [
     "DynamicTopKOpAdaptor", "Element", "Kernel", "Layout", "NamedTensorType", "Operand", "Operands",
     "ParseError", "PseudoOpAdaptor", "Result", "Results", "ShapedArray", "Tensor", "TensorOf",
     "TensorView", "TokenShape", "TupleShape", "TypeBuilder", "VerificationError", "Window",
-    "aval_to_ir_type", "clone", "column_major", "compatible", "constant_integers", "constraint",
-    "custom_call", "decompose", "dense", "dense_ints", "diagnose", "dtype_to_ir_type",
+    "aval_to_ir_type", "clone", "column_major", "compatible", "compile", "constant_integers",
+    "constraint", "custom_call", "decompose", "dense", "dense_ints", "diagnose", "dtype_to_ir_type",
     "dynamic_approx_top_k", "dynamic_reduce_window", "dynamic_rng_bit_generator", "dynamic_top_k",
     "element_type", "evaluate", "expand", "flatten_tuple", "func", "function", "has_custom_layout",
     "ir", "ir_type_to_dtype", "is_empty_tuple", "layout_attributes", "load",
     "load_ipython_extension", "make_ir_context", "module", "pack_tuple", "parse", "parse_shape",
-    "serialize", "shape", "shape_to_type", "specialize", "stablehlo", "strided_layout", "to_numpy",
-    "tuple_from_results", "type_to_shape", "unload_ipython_extension", "untuple", "verify",
-    "verify_source_target_pairs", "wrap_results_in_tuple",
+    "save", "serialize", "shape", "shape_to_type", "specialize", "stablehlo", "strided_layout",
+    "to_numpy", "tuple_from_results", "type_to_shape", "unload_ipython_extension", "untuple",
+    "verify", "verify_source_target_pairs", "wrap_results_in_tuple",
 ]  # fmt: skip

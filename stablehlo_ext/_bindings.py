@@ -36,6 +36,8 @@ def _choose_provider() -> str:
 
 
 PROVIDER = _choose_provider()
+# JAX sets this too, to keep XLA from logging each start, but it is read when jaxlib loads.
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1")
 
 
 def _provided(name: str) -> Any:
@@ -79,6 +81,7 @@ def require_stablehlo() -> None:
 def register_passes() -> None:
     if PROVIDER == "jaxlib":
         _provided("_mlir_libs._jax_mlir_ext")  # Importing it registers MLIR's own passes.
+        _provided("_mlir_libs._mlirHlo").register_mhlo_passes()
     if HAS_STABLEHLO:
         stablehlo.register_stablehlo_passes()
 
@@ -241,6 +244,14 @@ def version_tuple(version: str) -> tuple[int, ...]:
     return tuple(map(int, version.split(".")))
 
 
+def jaxlib_is_before(version: str) -> bool:
+    """Other providers count as old, so that they get every workaround."""
+    if PROVIDER != "jaxlib":
+        return True
+    installed = importlib.import_module("jaxlib.version").__version__.split(".")
+    return version_tuple(".".join(installed[:2])) < version_tuple(version)
+
+
 def physical_element(dtype: Any) -> Any | None:
     """The aval that stores one element of a JAX extended dtype, such as a PRNG key."""
     rules = getattr(dtype, "_rules", None)
@@ -266,8 +277,25 @@ def parse_hlo_sharding(text: str) -> Any:
 
 
 def is_xla_shape(candidate: object) -> bool:
-    xla = sys.modules.get("jaxlib.xla_client")
-    return xla is not None and isinstance(candidate, xla.Shape)
+    # Another thread may be in the middle of importing it.
+    return isinstance(candidate, getattr(sys.modules.get("jaxlib.xla_client"), "Shape", ()))
+
+
+def hlo_to_bytecode(hlo: bytes, is_text: bool) -> bytes:
+    """XLA's importer, for text or an `HloModuleProto`. It can abort."""
+    if is_text:
+        reader = _xla() if hasattr(_xla(), "hlo_module_from_text") else _xla("_hlo")
+        module = reader.hlo_module_from_text(hlo.decode(errors="replace"))
+        hlo = module.as_serialized_hlo_module_proto()
+    converted: bytes = _xla().mlir.hlo_to_stablehlo(hlo)
+    return converted
+
+
+def kept_arguments(staged: Any) -> list[int]:
+    """Which leaves of its arguments an `Exported` or a `Lowered` passes to its module."""
+    if hasattr(staged, "module_kept_var_idx"):
+        return list(staged.module_kept_var_idx)
+    return sorted(staged._lowering.compile_args["kept_var_idx"])
 
 
 def approx_top_k_size(size: int, rank: int, k: int, recall_target: float, override: int) -> int:
@@ -330,14 +358,27 @@ def prepare_lapack() -> None:
     _xla("lapack").prepare_lapack_call("potrf_ffi", np.dtype(np.float32))
 
 
-def run_on_xla(bytecode: bytes, arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-    """Compiles a static module for XLA's CPU client, and runs it."""
-    if b"lapack_" in bytecode:
-        prepare_lapack()
-    device = jax().local_devices(backend="cpu")[0]
-    program = device.client.compile_and_load(
-        bytecode, _xla().DeviceList((device,)), _xla().CompileOptions()
-    )
-    with jax().enable_x64(True):
-        buffers = [jax().device_put(array, device, may_alias=False) for array in arrays]
-        return [np.array(result) for result in program.execute(buffers)]
+class XlaProgram:
+    """A static module, compiled for XLA's CPU client."""
+
+    def __init__(self, bytecode: bytes) -> None:
+        if b"lapack_" in bytecode:
+            prepare_lapack()
+        self._device = _own_cpu_device()
+        self._program = self._device.client.compile_and_load(
+            bytecode, _xla().DeviceList((self._device,)), _xla().CompileOptions()
+        )
+        self.scratch_bytes: int = self._program.get_compiled_memory_stats().temp_size_in_bytes
+        self._jax = jax()
+
+    def run(self, arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        with self._jax.enable_x64(True):
+            buffers = self._jax.device_put(list(arrays), self._device, may_alias=False)
+            return [np.array(result) for result in self._program.execute(buffers)]
+
+
+@functools.cache
+def _own_cpu_device() -> Any:
+    """Its client runs a program in the calling thread, so one that never ends holds up no other."""
+    jax().local_devices(backend="cpu")  # Registered kernels wait for JAX's client to start.
+    return _xla("xla_client").make_cpu_client(asynchronous=False).local_devices()[0]

@@ -15,7 +15,9 @@
 // NESTED-NOT: chlo.square
 // NESTED: stablehlo.multiply
 // OPTIONS: @main(%arg0: tensor<3xf32>) -> tensor<3xf32>
-// INLINE: warning: calls remain after --inline (1)
+// INLINE-NOT: call
+// INLINE: func.func @main
+// INLINE-NOT: call
 // SUMMARY:      entry: @main(tensor<?xf32>) -> tensor<?xf32>
 // SUMMARY-NEXT: dialects: builtin (1), chlo (1), func (5), stablehlo (3)
 // SUMMARY-NEXT: custom calls:

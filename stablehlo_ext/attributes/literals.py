@@ -14,7 +14,7 @@ from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import Value, ir
 from stablehlo_ext.attributes.casting import as_array
 from stablehlo_ext.core import arguments
-from stablehlo_ext.core.bytecode import raw_elements
+from stablehlo_ext.core.bytecode import raw_elements, raw_resource
 from stablehlo_ext.core.context import entered, resolve_context
 from stablehlo_ext.core.operations import as_value
 from stablehlo_ext.types.dims import tensor_type
@@ -73,7 +73,7 @@ def dense_ints(values: Iterable[int], shape: Iterable[int] | None = None) -> ir.
 
 
 def to_numpy(attr: ir.Attribute | Value | ir.Operation | ir.OpView) -> NDArray[Any]:
-    """A new array with the elements of a dense literal, an `array<...>` or a constant op."""
+    """A new array with the elements of a literal, a resource, an `array<...>` or a constant op."""
     if not isinstance(attr, ir.Attribute):
         if not isinstance(attr, (ir.Value, ir.Operation, ir.OpView)):
             raise arguments.wrong_type("attr", "a dense attribute or a constant", attr)
@@ -86,6 +86,8 @@ def to_numpy(attr: ir.Attribute | Value | ir.Operation | ir.OpView) -> NDArray[A
     if type(attr) in _DENSE_ARRAYS:
         elements: Any = attr
         return np.array(list(elements), _DENSE_ARRAYS[type(attr)])
+    if isinstance(attr, ir.DenseResourceElementsAttr):
+        return _resource_elements(attr)
     if not isinstance(attr, ir.DenseElementsAttr):
         raise TypeError(f"attr must be a dense attribute, got {str(attr)[:80]}")
     tensor = ir.ShapedType(attr.type)
@@ -104,9 +106,21 @@ def to_numpy(attr: ir.Attribute | Value | ir.Operation | ir.OpView) -> NDArray[A
     return np.broadcast_to(array[:1].reshape(()), tensor.shape).copy()
 
 
+def _resource_elements(resource: ir.DenseResourceElementsAttr) -> NDArray[Any]:
+    tensor = ir.ShapedType(resource.type)
+    row, data = element_info(tensor.element_type, "attr"), raw_resource(resource)
+    if data is None:
+        raise ValueError(f"the data of {resource} was elided, or is missing from its file")
+    if len(data) != (wanted := math.prod(tensor.shape) * row.dtype.itemsize):
+        raise ValueError(f"{resource} needs {wanted} bytes, and its blob has {len(data)}")
+    bits = np.frombuffer(data, np.uint8)
+    bits = bits & np.uint8((1 << row.bits) - 1) if row.bits < 8 else bits.copy()
+    return bits.view(row.dtype).reshape(tensor.shape)
+
+
 def _downcast(attr: ir.Attribute) -> Any:
     # `maybe_downcast` fails on a complex literal, and does not know every array class.
-    for cls in (ir.DenseElementsAttr, *_DENSE_ARRAYS):
+    for cls in (ir.DenseElementsAttr, ir.DenseResourceElementsAttr, *_DENSE_ARRAYS):
         with contextlib.suppress(ValueError):
             return cls(attr)
     return attr

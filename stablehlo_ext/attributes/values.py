@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -18,6 +19,7 @@ from stablehlo_ext.types.hlo_shapes import ArrayShape, Layout, TupleShape, as_la
 TYPED_CONFIG = "mhlo.backend_config"
 _CONFIGS = ("mhlo.attributes", "composite_attributes", TYPED_CONFIG, "backend_config")
 _MAX_DEPTH = 100
+_MAX_FILLED = 1 << 27  # A splat takes a few bytes in the IR, whatever its shape.
 
 
 def to_attribute(
@@ -88,7 +90,7 @@ def options_of(op: ir.Operation) -> dict[str, Any]:
 
 
 def from_attribute(attr: ir.Attribute) -> Any:
-    """The inverse of `to_attribute`. What has no Python form stays an attribute."""
+    """The inverse of `to_attribute`. What has no Python form, or a huge one, stays as it is."""
     try:
         if isinstance(attr, ir.BoolAttr):
             return attr.value
@@ -109,8 +111,9 @@ def from_attribute(attr: ir.Attribute) -> Any:
                 scalar = tensor_type([], attr.type)
                 return to_numpy(ir.DenseElementsAttr.get_splat(scalar, attr))[()]
         if isinstance(attr, ir.DenseElementsAttr):
-            element = ir.ShapedType(attr.type).element_type
-            if element_info(element).mlir == str(element):
+            tensor = ir.ShapedType(attr.type)
+            is_huge = attr.is_splat and math.prod(tensor.shape) > _MAX_FILLED
+            if element_info(tensor.element_type).mlir == str(tensor.element_type) and not is_huge:
                 return to_numpy(attr)
     except TypeError:  # A type that NumPy lacks, or an array that holds a complex literal.
         pass

@@ -116,3 +116,12 @@ def entered(context: ir.Context) -> Iterator[None]:
     """Enters `context` with a location, which the bindings' checked getters need."""
     with context, resolve_location(None, context):
         yield
+
+
+@contextlib.contextmanager
+def unknown_dialects_allowed(context: ir.Context) -> Iterator[None]:
+    previous, context.allow_unregistered_dialects = context.allow_unregistered_dialects, True
+    try:
+        yield
+    finally:
+        context.allow_unregistered_dialects = previous

@@ -12,6 +12,8 @@ from typing import Any, Literal, NamedTuple
 
 from stablehlo_ext._bindings import ir, send_errors_to_handlers
 from stablehlo_ext.core.lifetime import record_of
+from stablehlo_ext.core.origin import Source
+from stablehlo_ext.core.text import harmless
 
 Severity = Literal["error", "warning", "note", "remark"]
 
@@ -62,7 +64,7 @@ class Diagnostic:
         """The diagnostic as MLIR's tools show it: with its source line, a caret and its notes."""
 
         def paint(text: str, code: str) -> str:
-            return f"\x1b[{code}m{text}\x1b[0m" if colour else text
+            return f"\x1b[{code}m{harmless(text)}\x1b[0m" if colour else harmless(text)
 
         place = self.place
         severity = paint(f"{self.severity}:", _COLOURS[self.severity])
@@ -72,11 +74,11 @@ class Diagnostic:
             column = max(place.column - (not place.filename.endswith(".py")), 0)
             start = max(column - _QUOTED_WIDTH // 2, 0) if len(quoted) > _QUOTED_WIDTH else 0
             indent = re.sub(r"[^\t]", " ", quoted[start:column])
-            lines += [quoted[start : start + _QUOTED_WIDTH], indent + paint("^", "1;32")]
+            lines += [harmless(quoted[start : start + _QUOTED_WIDTH]), indent + paint("^", "1;32")]
         return "\n".join(lines + [note.render(colour=colour) for note in self.notes])
 
     def __str__(self) -> str:
-        return f"{self._where()}: {self.severity}: {self.message}"
+        return harmless(f"{self._where()}: {self.severity}: {self.message}")
 
     def _where(self) -> str:
         spelled = str(self.place or self.location)
@@ -102,23 +104,18 @@ def _line_on_disk(place: Place) -> str:
     return linecache.getline(place.filename, place.line).rstrip("\r\n")
 
 
-def numbered_lines(text: bytes) -> dict[int, bytes]:
-    """The lines by number, without the leading empty ones that pad a chunk of a split file."""
-    code = text.lstrip(b"\n")
-    return dict(enumerate(code.split(b"\n"), len(text) - len(code) + 1))
+def quote_source(diagnostics: Iterable[Diagnostic], source: Source) -> list[Diagnostic]:
+    """Gives each diagnostic that points into `source` its line.
 
-
-def quote_source(diagnostics: Iterable[Diagnostic], filename: str, text: bytes) -> list[Diagnostic]:
-    """Gives each diagnostic that points into `text` its line. MLIR calls unnamed text `-`."""
-    lines: dict[int, bytes] = {}
+    MLIR calls unnamed text `-`, and counts its lines from 1.
+    """
 
     def quote(diagnostic: Diagnostic) -> Diagnostic:
         place, location, source_line = diagnostic.place, diagnostic.location, None
-        if place and location and place.filename in (filename, "-"):
-            location = ir.Location.file(filename, *place[1:], context=location.context)
-            if not lines:
-                lines.update(numbered_lines(text))
-            source_line = lines.get(place.line, b"").decode(errors="replace").rstrip("\r")
+        if place and location and place.filename in (source.name, "-"):
+            line = place.line + (source.first_line - 1) * (place.filename == "-")
+            location = ir.Location.file(source.name, line, place.column, context=location.context)
+            source_line = source.lines.get(line, b"").decode(errors="replace").rstrip("\r")
         notes = tuple(map(quote, diagnostic.notes))
         return dataclasses.replace(
             diagnostic, location=location, notes=notes, source_line=source_line
@@ -132,7 +129,7 @@ class DiagnosticError(ValueError):
 
     def __init__(self, message: str = "", diagnostics: Iterable[Diagnostic] = ()) -> None:
         self.diagnostics = list(diagnostics)
-        super().__init__(message or "\n".join(map(str, self.diagnostics)))
+        super().__init__(harmless(message) or "\n".join(map(str, self.diagnostics)))
 
     def _render_traceback_(self) -> list[str]:
         """What IPython shows: the offending lines of IR, in place of this library's frames."""
@@ -211,7 +208,8 @@ def as_value_error(prefix: str) -> Iterator[None]:
 def with_source(diagnostics: list[Diagnostic], op: ir.Operation) -> list[Diagnostic]:
     """Adds source lines to diagnostics, if `op` was parsed from text that we still have."""
     record = record_of(op) if diagnostics else None
-    return quote_source(diagnostics, *record.source) if record and record.source else diagnostics
+    source = record and record.origin.source
+    return quote_source(diagnostics, source) if source else diagnostics
 
 
 def error_at(op: ir.Operation, label: str, message: str) -> VerificationError:

@@ -14,6 +14,7 @@ import weakref
 from typing import TypeVar
 
 from stablehlo_ext._bindings import ir, outermost_block
+from stablehlo_ext.core.origin import Origin
 
 T = TypeVar("T")
 
@@ -27,8 +28,7 @@ class Record:
     """What we know of a module that we made or were given. It ends with the module."""
 
     module: weakref.ref[ir.Module]
-    # File name and text, kept to quote in diagnostics.
-    source: tuple[str, bytes] | None = None
+    origin: Origin = dataclasses.field(default_factory=Origin)
     # Ops that were taken out of it while a caller might still hold their values.
     retired: list[ir.Operation] = dataclasses.field(default_factory=list)
 

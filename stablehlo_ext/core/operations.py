@@ -116,5 +116,5 @@ def copy_module(module: ir.Module) -> ir.Module:
         copy.operation.attributes[name] = module.operation.attributes[name]
     for op in list(clone.regions[0].blocks[0].operations):
         copy.body.append(op)
-    remember(copy).source = remember(module).source
+    remember(copy).origin = remember(module).origin
     return copy

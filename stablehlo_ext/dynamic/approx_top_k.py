@@ -126,6 +126,10 @@ class DynamicApproxTopKOpAdaptor(PseudoOpAdaptor):
     def _aggregation(self) -> bool:
         return isinstance(self._config("aggregate_to_topk"), (ir.BoolAttr, NoneType))
 
+    @constraint("attribute", "recall_target to be an f32 in the backend_config, if present")
+    def _recall(self) -> bool:
+        return has_usable_recall(self._op)
+
     @constraint("I3", "0 <= k <= shape(inputs)[reduction_dim]")
     def _k_fits(self) -> bool:
         size = None if self._axis is None else (self._input_shape or ())[self._axis]
@@ -184,6 +188,11 @@ class DynamicApproxTopKOpAdaptor(PseudoOpAdaptor):
         """A stable sort under `comparator`, and a slice."""
         k, comparator = self.k if self.aggregate_to_topk else None, self.comparator.operation
         return approximate_top_k(self._op, comparator, self.reduction_dim, k, self.result_shapes)
+
+
+def has_usable_recall(call: ir.Operation) -> bool:
+    found = options_of(call).get("recall_target")
+    return found is None or (isinstance(found, ir.FloatAttr) and str(found.type) == "f32")
 
 
 def _ranked_shape(values: Sequence[Value]) -> Dims | None:

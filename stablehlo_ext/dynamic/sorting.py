@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from stablehlo_ext._bindings import Value, ir, stablehlo
 from stablehlo_ext.core.diagnostics import VerificationError, error_at
 from stablehlo_ext.core.operations import key_of, terminator
@@ -113,7 +115,10 @@ def _sort_key(value: Value) -> Value:
     if kind_of(element) != FLOAT:
         return value
     width = ir.FloatType(element).width
-    if width < 8 or str(element).endswith("FNU"):  # No integer type, or no sign bit.
+    if str(element).endswith("FNUZ"):  # Its one NaN has the bits of -0.0, and XLA puts it first.
+        value, width = cast(value, with_element(value, ir.F32Type.get())), 32
+        value = stablehlo.select(_is_nan(value), _filled(value, -np.inf), value)
+    elif width < 8 or str(element).endswith("FNU"):  # No integer type, or no sign bit.
         value, width = cast(value, with_element(value, ir.F32Type.get())), 32
     integer = ir.IntegerType.get_signless(width)
     keys = with_element(value, integer)
@@ -130,3 +135,12 @@ def _sort_key(value: Value) -> Value:
         is_negative, stablehlo.xor(bits, splat(2 ** (width - 1) - 1)), bits
     )
     return key
+
+
+def _is_nan(value: Value) -> Value:
+    found: Value = stablehlo.compare(value, value, stablehlo.ComparisonDirectionAttr.get("NE"))
+    return found
+
+
+def _filled(like: Value, number: float) -> Value:
+    return constant(np.broadcast_to(np.float32(number), ir.ShapedType(like.type).shape), None)

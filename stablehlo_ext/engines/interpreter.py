@@ -1,9 +1,12 @@
-"""StableHLO's reference interpreter, with a way around each of its known faults."""
+"""StableHLO's reference interpreter, in the child process."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
+import math
 import re
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,41 +14,89 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stablehlo_ext._bindings import Value, ir, stablehlo
-from stablehlo_ext.attributes.literals import dense, named_attribute, to_numpy
+from stablehlo_ext.attributes.literals import dense, to_numpy
 from stablehlo_ext.core.bytecode import to_bytecode
 from stablehlo_ext.core.context import entered, make_ir_context
 from stablehlo_ext.core.diagnostics import capture
-from stablehlo_ext.core.operations import CUSTOM_CALL, blocks, find_ops, key_of, terminator
-from stablehlo_ext.dynamic.sorting import compare_in_total_order
-from stablehlo_ext.engines.isolation import run_isolated
-from stablehlo_ext.ops.sizes import cast
-from stablehlo_ext.rewrites.driver import Rewrites, retype, rewrite, run_passes
+from stablehlo_ext.core.isolation import run_isolated
+from stablehlo_ext.core.operations import CUSTOM_CALL, blocks, find_ops, terminator
+from stablehlo_ext.core.progress import announced
+from stablehlo_ext.core.text import harmless
+from stablehlo_ext.engines.limits import (
+    Program,
+    check_elements,
+    check_memory,
+    check_runs_here,
+    refusal,
+)
+from stablehlo_ext.engines.workarounds import work_around_faults
+from stablehlo_ext.rewrites.driver import numbers
 from stablehlo_ext.rewrites.entry import entry_function, set_returned
-from stablehlo_ext.types.dims import element_type, with_element
+from stablehlo_ext.rewrites.weights import CONSTANT
+from stablehlo_ext.types.dims import element_type
 from stablehlo_ext.types.dtypes import ir_type_to_dtype
 
-_TRY_XLA = 'try engine="xla"'
-_NOT_INTERPRETED = {CUSTOM_CALL, "stablehlo.rng", "stablehlo.rng_bit_generator"}
+_NAME, _TRY_XLA = "the interpreter", '; try engine="xla"'
+_NOT_INTERPRETED = (CUSTOM_CALL, "stablehlo.rng", "stablehlo.async_start", "stablehlo.async_done")
+# Operations on single numbers. The interpreter does some millions in a second.
+MUCH_WORK = 50_000_000
 
 
-def interpret(module: ir.Module, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-    """Runs a static module, and changes it."""
-    for op in find_ops(module.operation, _NOT_INTERPRETED):
-        name = f"{op.name} {key_of(op)}" if op.name == CUSTOM_CALL else op.name
-        raise ValueError(f"the interpreter cannot run {name}; {_TRY_XLA}")
-    run_passes(module, "func.func(stablehlo-legalize-deprecated-ops{fail-on-unused=false})")
-    rewrite(module, _WORKAROUNDS)
+def prepare_interpreter(module: ir.Module) -> Program:
+    """Makes a static module ready, and changes it."""
+    ops = find_ops(module.operation)
+    check_runs_here(ops, _NAME)
+    check_elements(ops, _NAME, lambda row: row.hlo not in (None, "u1"), "")
+    for op in ops:
+        if op.name in _NOT_INTERPRETED:
+            raise refusal(op, _NAME, _TRY_XLA)
+        check_memory(op, _NAME, op.results.types)
+    if (work := sum(map(_work, ops))) > MUCH_WORK:
+        warnings.warn(
+            f"the reference interpreter is slow, and this module needs about {work:.0e} "
+            'operations, which may take minutes: engine="xla" and engine="iree" are far faster',
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    work_around_faults(module)
     complex_dtypes = _return_complex_in_parts(entry_function(module))
-    bytecode = to_bytecode(module.operation)
+    return functools.partial(_interpret, to_bytecode(module.operation), complex_dtypes)
+
+
+def _work(op: ir.Operation) -> int:
+    """An estimate, in which a loop's body counts once."""
+
+    def count(value: Value) -> int:
+        return math.prod(value.type.shape) if isinstance(value.type, ir.RankedTensorType) else 0
+
+    work = max(
+        map(count, [*op.results, *op.operands] if len(op.regions) else op.results), default=0
+    )
+    if op.name == "stablehlo.dot_general":
+        axes = stablehlo.DotDimensionNumbers(op.attributes["dot_dimension_numbers"])
+        return work * math.prod(
+            op.operands[0].type.shape[i] for i in axes.lhs_contracting_dimensions
+        )
+    if op.name == "stablehlo.convolution":
+        roles = stablehlo.ConvDimensionNumbers(op.attributes["dimension_numbers"])
+        features = op.operands[1].type.shape[roles.kernel_output_feature_dimension]
+        return work * count(op.operands[1]) // max(int(features), 1)
+    if op.name == "stablehlo.reduce_window":
+        return count(op.results[0]) * math.prod(numbers(op, "window_dimensions"))
+    return 0 if op.name == CONSTANT else work
+
+
+def _interpret(
+    bytecode: bytes, complex_dtypes: list[np.dtype[Any] | None], inputs: Sequence[NDArray[Any]]
+) -> list[NDArray[Any]]:
     try:
-        parts = iter(run_isolated("the interpreter", _run_interpreter, bytecode, inputs))
+        with announced("running on the reference interpreter"):
+            parts = iter(run_isolated(_NAME, _run_interpreter, bytecode, inputs))
     except ValueError as error:
         cause = str(error)
         if "unsupported" in cause.lower() and (culprit := re.search(r"stablehlo\.\w+", cause)):
-            cause = f"the interpreter cannot run {culprit[0]}"
-        if "SIGFPE" in cause:
-            cause += ": an integer stablehlo.divide or stablehlo.remainder by zero"
-        raise type(error)(f"{cause}; {_TRY_XLA}") from None
+            cause = f"{_NAME} cannot run {culprit[0]}"
+        raise type(error)(harmless(cause) + _TRY_XLA) from None
     return [
         next(parts)
         if dtype is None
@@ -66,39 +117,10 @@ def _return_complex_in_parts(main: ir.Operation) -> list[np.dtype[Any] | None]:
     return dtypes
 
 
-def _honour_total_order(compare: ir.Operation) -> list[Value] | None:
-    if "TOTALORDER" not in str(named_attribute(compare, "compare_type")):
-        return None
-    lhs, rhs = compare.operands
-    return [compare_in_total_order(lhs, rhs, compare.attributes["comparison_direction"])]
-
-
-def _copy_inputs(scatter: ir.Operation) -> None:
-    """Before jaxlib 0.12 the interpreter scatters in place, which later users of an input see."""
-    for i in range(len(scatter.results)):
-        scatter.operands[i] = stablehlo.reshape(scatter.operands[i].type, scatter.operands[i])
-
-
-def _accumulate_in_f32(product: ir.Operation) -> None:
-    """The interpreter sums in the result's type, so 600 ones in bf16 would make 256."""
-    elements = [element_type(value) for value in (*product.operands, product.result)]
-    if all(isinstance(element, ir.FloatType) and element.width < 32 for element in elements):
-        for i, operand in enumerate(product.operands):
-            product.operands[i] = cast(operand, with_element(operand, ir.F32Type.get()))
-        retype(product.result, with_element(product.result, ir.F32Type.get()))
-
-
-_WORKAROUNDS: Rewrites = {
-    "stablehlo.compare": _honour_total_order,
-    "stablehlo.convolution": _accumulate_in_f32,
-    "stablehlo.dot_general": _accumulate_in_f32,
-    "stablehlo.scatter": _copy_inputs,
-}
-
-
 def _run_interpreter(bytecode: bytes, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
     """Runs in the child process."""
     context = make_ir_context()
+    context.allow_unregistered_dialects = True
     with entered(context), capture(context) as found, contextlib.suppress(ValueError):
         results = stablehlo.eval_module(ir.Module.parse(bytecode), list(map(dense, inputs)))
         return list(map(to_numpy, results))

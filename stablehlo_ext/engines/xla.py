@@ -2,31 +2,63 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
-
-from numpy.typing import NDArray
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.core.bytecode import to_bytecode
-from stablehlo_ext.core.operations import blocks
-from stablehlo_ext.ops.symbols import symbol_of
+from stablehlo_ext.core.operations import blocks, find_ops, terminator
+from stablehlo_ext.core.progress import announced
+from stablehlo_ext.core.text import harmless
+from stablehlo_ext.engines.limits import (
+    Program,
+    check_elements,
+    check_memory,
+    check_runs_here,
+    memory_size,
+)
+from stablehlo_ext.engines.waiting import interruptibly
 from stablehlo_ext.rewrites.driver import retype, rewrite
-from stablehlo_ext.rewrites.entry import functions_of
+from stablehlo_ext.rewrites.entry import entry_function
 from stablehlo_ext.types.dims import element_type, with_element
+from stablehlo_ext.types.dtypes import ElementType
+
+T = TypeVar("T")
+
+_NAME = "XLA"
 
 
-def run_on_xla(module: ir.Module, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-    """Runs a static module, and changes it."""
-    for function in functions_of(module):
-        if not blocks(function):  # XLA would crash.
-            raise ValueError(f"@{symbol_of(function)} is only declared, and has no body to run")
+def prepare_xla(module: ir.Module) -> Program:
+    """Compiles a static module, and changes it."""
+    ops = find_ops(module.operation)
+    check_runs_here(ops, _NAME)
+    check_elements(ops, _NAME, _is_known, '; try engine="interpreter"')
+    # Other values may be fused away, and never take any memory.
+    last = terminator(blocks(entry_function(module))[-1])
+    check_memory(last, _NAME, [value.type for value in last.operands])
     rewrite(module, {"stablehlo.rng_bit_generator": _unsigned_bits})
+    bytecode = to_bytecode(module.operation)
+    compiled = _guarded("compiling with XLA", lambda: _bindings.XlaProgram(bytecode))
+    if compiled.scratch_bytes > memory_size():
+        raise ValueError(
+            f"XLA needs {compiled.scratch_bytes} bytes for the module's intermediate results, "
+            f"and this machine has {memory_size()}"
+        )
+    return lambda inputs: _guarded("running on XLA", lambda: compiled.run(inputs))
+
+
+def _is_known(row: ElementType) -> bool:
+    """It aborts on a 6-bit float."""
+    return row.hlo is not None and row.bits != 6 and row.hlo != "u1"
+
+
+def _guarded(doing: str, work: Callable[[], T]) -> T:
     try:
-        return _bindings.run_on_xla(to_bytecode(module.operation), inputs)
+        with announced(doing):
+            return interruptibly(work)
     except RuntimeError as error:
-        raise ValueError(f"XLA cannot run the module: {error}") from None
+        raise ValueError(harmless(f"XLA cannot run the module: {error}")) from None
 
 
 def _unsigned_bits(op: ir.Operation) -> None:

@@ -6,18 +6,21 @@ import contextlib
 import os
 import shutil
 import sys
-import tempfile
+from collections.abc import Callable
+from typing import BinaryIO, TypeAlias
+
+Writer: TypeAlias = Callable[[BinaryIO], object]
 
 
-def write_output(path: str, data: bytes) -> None:
+def write_output(path: str, write: Writer) -> None:
     """Writes to standard output for `-`, and otherwise replaces the file in one step."""
     if path == "-":
-        _write_stdout(data)
+        _write_stdout(write)
     elif _is_stream(path):
         with open(path, "wb") as device:
-            device.write(data)
+            write(device)
     else:
-        _replace(os.path.realpath(path), data)
+        _replace(os.path.realpath(path), write)
 
 
 def _is_stream(path: str) -> bool:
@@ -36,11 +39,9 @@ def is_terminal(path: str) -> bool:
         return device.isatty()
 
 
-def _write_stdout(data: bytes) -> None:
+def _write_stdout(write: Writer) -> None:
     try:
-        rest = memoryview(data)
-        while rest:  # An unbuffered stream may take only a part.
-            rest = rest[sys.stdout.buffer.write(rest) :]
+        write(_Whole(sys.stdout.buffer))  # type: ignore[arg-type]
         sys.stdout.buffer.flush()
     except OSError as error:
         # Python would otherwise fail again, flushing at exit.
@@ -49,21 +50,40 @@ def _write_stdout(data: bytes) -> None:
             raise
 
 
-def _replace(path: str, data: bytes) -> None:
+class _Whole:
+    """An unbuffered stream may take only a part of what it is given."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+
+    def write(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[self._stream.write(rest) :]
+
+
+def _replace(path: str, write: Writer) -> None:
     exists = os.path.exists(path)
     if exists and not os.access(path, os.W_OK):
         raise PermissionError(f"{path} is read-only")
-    descriptor, temporary = tempfile.mkstemp(dir=os.path.dirname(path), suffix=".tmp")
+    temporary = os.path.join(os.path.dirname(path), f"{os.urandom(8).hex()}.tmp")
     try:
-        with open(descriptor, "wb") as file:
-            file.write(data)
-        if exists:
-            shutil.copymode(path, temporary)
-        else:
-            umask = os.umask(0)
-            os.umask(umask)
-            os.chmod(temporary, 0o666 & ~umask)
-        os.replace(temporary, path)
+        with open(temporary, "xb") as file:
+            can_replace = not exists or _inherit(temporary, path)
+            write(file)
+        (os.replace if can_replace else shutil.copyfile)(temporary, path)
     finally:
         with contextlib.suppress(FileNotFoundError):
             os.remove(temporary)
+
+
+def _inherit(new: str, old: str) -> bool:
+    """Gives `new` the mode and the owner of `old`. Only root can give a file away."""
+    shutil.copymode(old, new)
+    ours, theirs = os.stat(new), os.stat(old)
+    try:
+        if (ours.st_uid, ours.st_gid) != (theirs.st_uid, theirs.st_gid):
+            os.chown(new, theirs.st_uid, theirs.st_gid)
+    except PermissionError:
+        return False
+    return True

@@ -17,14 +17,10 @@ from stablehlo_ext.core.diagnostics import (
 )
 from stablehlo_ext.core.lifetime import keep_alive, record_of
 from stablehlo_ext.core.operations import CUSTOM_CALL, Op, as_operation, target_of
+from stablehlo_ext.core.text import printable
 from stablehlo_ext.ops.custom_call import OWN_ATTRIBUTES
 from stablehlo_ext.ops.sizes import SHAPE_INDICES, shape_operand_fault, shape_operand_indices
 from stablehlo_ext.ops.symbols import Symbols, callee_names
-
-
-def printable(name: str) -> str:
-    """A name from the IR, with control characters and stray bytes spelled out."""
-    return repr(name)[1:-1]
 
 
 class CustomCallAdaptor:

@@ -177,6 +177,8 @@ def entries(value: Value) -> list[Any]:
     if (numbers := constant_integers(value)) is not None:
         return numbers
     if dims is None or not is_static(dims):  # type: ignore[arg-type]
+        if op is not None and op.name == "stablehlo.convert":
+            return entries(op.operands[0])
         raise ValueError(f"the number of sizes in a {value.type} must be static")
     if op is not None and op.name == "stablehlo.reshape":
         return entries(op.operands[0])

@@ -16,7 +16,8 @@ from stablehlo_ext.core import arguments
 from stablehlo_ext.core.diagnostics import Diagnostic, VerificationError
 from stablehlo_ext.core.lifetime import keep_alive
 from stablehlo_ext.core.operations import CUSTOM_CALL, Op, Root, as_operation, find_ops, target_of
-from stablehlo_ext.ops.adaptor import CustomCallAdaptor, printable
+from stablehlo_ext.core.text import printable
+from stablehlo_ext.ops.adaptor import CustomCallAdaptor
 from stablehlo_ext.ops.declarations import Attr, Callee, Constraint, Element, Field, Rule
 from stablehlo_ext.ops.patterns import Arithmetic, bind_sizes
 from stablehlo_ext.ops.schema import Schema, deal, members_of, targets_of
@@ -322,7 +323,7 @@ def describe(found: object) -> str:
         is_scalar = ir.ShapedType(found.type).rank == 0
         return f"{found.type} = {numbers[0] if is_scalar else numbers}"
     if isinstance(found, ir.OpView):
-        return f"@{symbol_of(found.operation)} {signature_of(found.operation)}"
+        return f"@{printable(symbol_of(found.operation))} {signature_of(found.operation)}"
     return str(found)[:400]
 
 

@@ -14,7 +14,8 @@ from stablehlo_ext.core.context import resolve_location
 from stablehlo_ext.core.diagnostics import Diagnostic, VerificationError, raise_on_errors
 from stablehlo_ext.core.operations import ValueLike, as_value
 from stablehlo_ext.core.rollback import erase_unused, staged
-from stablehlo_ext.ops.adaptor import call_diagnostics, printable
+from stablehlo_ext.core.text import printable
+from stablehlo_ext.ops.adaptor import call_diagnostics
 from stablehlo_ext.ops.custom_call import OWN_ATTRIBUTES, custom_call
 from stablehlo_ext.ops.declarations import Rule, ValueField
 from stablehlo_ext.ops.declared import ON_TENSORS, DeclaredCall, Fault

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.attributes.literals import named_attribute
+from stablehlo_ext.core import arguments
 from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops, nearest_module
 
 # The ops that refer to functions, each with the attribute that does.
@@ -75,7 +76,7 @@ class Symbols:
 
 
 def symbol_of(op: ir.Operation) -> str:
-    return ir.StringAttr(op.attributes["sym_name"]).value
+    return ir.StringAttr(op.attributes["sym_name"]).value_bytes.decode(errors="surrogateescape")
 
 
 def is_public(function: ir.Operation) -> bool:
@@ -84,7 +85,7 @@ def is_public(function: ir.Operation) -> bool:
 
 
 def set_symbol(op: ir.Operation, name: str) -> None:
-    op.attributes["sym_name"] = ir.StringAttr.get(name, op.context)
+    op.attributes["sym_name"] = ir.StringAttr.get(arguments.text_bytes(name, "name"), op.context)
 
 
 def signature_of(function: ir.Operation) -> ir.FunctionType:

@@ -72,10 +72,18 @@ def _check_elements(types: Iterable[ir.Type], name: str) -> None:
 
 
 def _pack(leaves: Iterator[Value], type: ir.Type) -> Value:
-    if not isinstance(type, ir.TupleType):
-        return next(leaves)
-    packed: Value = stablehlo.tuple([_pack(leaves, element) for element in untuple(type)])
-    return packed
+    """With a stack of its own: a tuple may nest deeper than Python's calls can."""
+    built: list[Value] = []
+    pending: list[ir.Type | int] = [type]
+    while pending:
+        if isinstance(current := pending.pop(), int):
+            start = len(built) - current
+            built[start:] = [stablehlo.tuple(built[start:])]
+        elif isinstance(current, ir.TupleType):
+            pending += [current.num_types, *reversed(untuple(current))]
+        else:
+            built.append(next(leaves))
+    return built[0]
 
 
 def flatten_tuple(
@@ -88,11 +96,16 @@ def flatten_tuple(
 
 
 def _flatten(value: Value) -> list[Value]:
-    type = value.type
-    if not isinstance(type, ir.TupleType):
-        return [value]
-    filled = [i for i, element in enumerate(untuple(type)) if leaf_types(element)]
-    return [leaf for i in filled for leaf in _flatten(stablehlo.get_tuple_element(value, i))]
+    leaves, pending = [], list[tuple[Value, int | None]]([(value, None)])
+    while pending:
+        current, index = pending.pop()
+        current = current if index is None else stablehlo.get_tuple_element(current, index)
+        if isinstance(current.type, ir.TupleType):
+            filled = [i for i, element in enumerate(untuple(current.type)) if leaf_types(element)]
+            pending += [(current, i) for i in reversed(filled)]
+        else:
+            leaves.append(current)
+    return leaves
 
 
 def tuple_from_results(

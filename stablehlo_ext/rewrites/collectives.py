@@ -10,13 +10,10 @@ from stablehlo_ext.core.operations import blocks
 from stablehlo_ext.ops.arrays import concatenate
 from stablehlo_ext.ops.replay import can_replay, replay
 from stablehlo_ext.ops.tensor import Tensor, assume
+from stablehlo_ext.rewrites.driver import number
 from stablehlo_ext.rewrites.meshes import part
 from stablehlo_ext.types.dims import element_type
 from stablehlo_ext.types.dtypes import ir_type_to_dtype
-
-
-def _axis(op: ir.Operation, name: str) -> int:
-    return int(ir.IntegerAttr(op.attributes[name]).value)
 
 
 def _all_reduce(op: ir.Operation, given: list[Tensor]) -> list[Tensor]:
@@ -29,16 +26,16 @@ def _all_reduce(op: ir.Operation, given: list[Tensor]) -> list[Tensor]:
 
 
 def _reduce_scatter(op: ir.Operation, given: list[Tensor]) -> list[Tensor]:
-    totals, axis = _all_reduce(op, given), _axis(op, "scatter_dimension")
+    totals, axis = _all_reduce(op, given), number(op, "scatter_dimension")
     return [part(total, axis, i, len(given)) for i, total in enumerate(totals)]
 
 
 def _all_gather(op: ir.Operation, given: list[Tensor]) -> list[Tensor]:
-    return [concatenate(given, _axis(op, "all_gather_dim"))] * len(given)
+    return [concatenate(given, number(op, "all_gather_dim"))] * len(given)
 
 
 def _all_to_all(op: ir.Operation, given: list[Tensor]) -> list[Tensor]:
-    split, joined = _axis(op, "split_dimension"), _axis(op, "concat_dimension")
+    split, joined = number(op, "split_dimension"), number(op, "concat_dimension")
     return [
         concatenate([part(x, split, i, len(given)) for x in given], joined)
         for i in range(len(given))

@@ -12,7 +12,8 @@ from stablehlo_ext.attributes.values import attributes_of, index_vector
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.diagnostics import DiagnosticError, error_at, raise_on_errors, with_source
 from stablehlo_ext.core.operations import CUSTOM_CALL
-from stablehlo_ext.ops.adaptor import call_diagnostics, printable
+from stablehlo_ext.core.text import printable
+from stablehlo_ext.ops.adaptor import call_diagnostics
 from stablehlo_ext.ops.declared import DeclaredCall, has_decomposition
 from stablehlo_ext.ops.functions import returned_values
 from stablehlo_ext.ops.kernel import inferred_shapes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
@@ -9,11 +10,19 @@ from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import Value, ir, passmanager
 from stablehlo_ext.attributes.literals import named_attribute, to_numpy
 from stablehlo_ext.core.diagnostics import capture, error_at, raise_on_errors
-from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops, key_of
+from stablehlo_ext.core.operations import CUSTOM_CALL, blocks, find_ops, key_of
 from stablehlo_ext.core.rollback import erase_unused, staged
-from stablehlo_ext.ops.adaptor import printable
+from stablehlo_ext.core.text import printable
 from stablehlo_ext.ops.sizes import cast
-from stablehlo_ext.ops.symbols import CALLERS, Symbols, callee_names, is_public, symbol_of
+from stablehlo_ext.ops.symbols import (
+    CALLERS,
+    Symbols,
+    callee_names,
+    is_public,
+    set_signature,
+    signature_of,
+    symbol_of,
+)
 from stablehlo_ext.ops.tensor import Tensor
 from stablehlo_ext.types.dims import element_type, is_dynamic
 from stablehlo_ext.types.dtypes import ir_type_to_dtype
@@ -150,3 +159,26 @@ def remove_attributes(op: ir.Operation, names: Iterable[str]) -> None:
     for name in names:
         if name in op.attributes:
             del op.attributes[name]
+
+
+def change_types(ops: Iterable[ir.Operation], changed: Callable[[ir.Type], ir.Type]) -> None:
+    """Gives every value that `ops` define, and every signature, its `changed` type."""
+    changed = functools.cache(changed)
+    for op in ops:
+        arguments = [a for block in blocks(op) for a in block.arguments] if len(op.regions) else []
+        for value in (*op.results, *arguments):
+            value.set_type(changed(value.type))
+        if op.name == "func.func":
+            signature = signature_of(op)
+            set_signature(
+                op, *(list(map(changed, side)) for side in (signature.inputs, signature.results))
+            )
+
+
+def respelled(op: ir.Operation, name: str, **attributes: ir.Attribute) -> list[Value]:
+    """The results of another op, on the same operands and with the same types."""
+    return list(ir.Operation.create(name, op.results.types, list(op.operands), attributes).results)
+
+
+def number(op: ir.Operation, name: str) -> int:
+    return int(ir.IntegerAttr(op.attributes[name]).value)

@@ -5,21 +5,28 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from stablehlo_ext._bindings import Value, func, ir
+from stablehlo_ext._bindings import Value, defining_op, func, ir
 from stablehlo_ext.attributes.values import attributes_of, from_attribute
 from stablehlo_ext.core import arguments
+from stablehlo_ext.core.lifetime import remember
 from stablehlo_ext.core.operations import blocks, terminator
+from stablehlo_ext.core.text import printable
+from stablehlo_ext.ops.functions import unused_name
 from stablehlo_ext.ops.sizes import constant
 from stablehlo_ext.ops.symbols import (
     Symbols,
     callee_names,
     is_public,
     set_signature,
+    set_symbol,
     signature_of,
     symbol_of,
 )
-from stablehlo_ext.rewrites.driver import remove_attributes
+from stablehlo_ext.ops.tuples import flatten_tuple, leaf_types, pack_tuple
+from stablehlo_ext.rewrites.driver import Rewrites, number, remove_attributes
 from stablehlo_ext.types.avals import is_token
+
+_DONATION = ["tf.aliasing_output"]
 
 
 def functions_of(module: ir.Module) -> list[ir.Operation]:
@@ -27,18 +34,40 @@ def functions_of(module: ir.Module) -> list[ir.Operation]:
     return [op for op in ops if op.name == "func.func"]
 
 
-def entry_function(module: ir.Module) -> ir.Operation:
-    """`main`, or else the only public function."""
+def entry_function(module: ir.Module, name: str | None = None) -> ir.Operation:
+    """The function `name`; by default `main`, or else the only public one."""
     defined = [function for function in functions_of(module) if blocks(function)]
-    found = [function for function in defined if symbol_of(function) == "main"]
-    found = found or [function for function in defined if is_public(function)]
-    if len(found) != 1:
-        names = ", ".join(f"@{symbol_of(function)}" for function in found[:10]) or "none"
-        raise ValueError(f"module needs a function @main, or only one public one; it has {names}")
-    return found[0]
+    wanted = "main" if name is None else arguments.instance(name, str, "entry").removeprefix("@")
+    named = [function for function in defined if symbol_of(function) == wanted]
+    public = [function for function in defined if is_public(function)]
+    if named or (name is None and len(public) == 1):
+        return (named or public)[0]
+    names = ", ".join(f"@{printable(symbol_of(function))}" for function in public[:10]) or "none"
+    if name is not None:
+        raise ValueError(
+            f"entry: there is no function @{printable(wanted)}; the public are {names}"
+        )
+    hint = ". Choose with entry (--entry)" * bool(defined)
+    raise ValueError(f"module needs a function @main, or only one public one; it has {names}{hint}")
 
 
-def _notes(function: ir.Operation, key: str, count: int) -> list[ir.DictAttr]:
+def make_only_public(module: ir.Module, main: ir.Operation) -> None:
+    for function in functions_of(module):
+        visibility = "public" if function == main else "private"
+        function.attributes["sym_visibility"] = ir.StringAttr.get(visibility)
+
+
+def rename(module: ir.Module, function: ir.Operation, name: str) -> None:
+    """Names a function that nothing calls. Another of that name gives way."""
+    for other in functions_of(module):
+        if other != function and symbol_of(other) == name:
+            spare = unused_name(module.operation, name)
+            ir.SymbolTable.replace_all_symbol_uses(name, spare, module.operation)
+            set_symbol(other, spare)
+    set_symbol(function, name)
+
+
+def notes_of(function: ir.Operation, key: str, count: int) -> list[ir.DictAttr]:
     """The attributes of each argument or result."""
     if key not in function.attributes:
         return [ir.DictAttr.get({}, function.context)] * count
@@ -47,7 +76,7 @@ def _notes(function: ir.Operation, key: str, count: int) -> list[ir.DictAttr]:
 
 def _roles(function: ir.Operation, key: str, types: Sequence[ir.Type]) -> list[str]:
     roles = []
-    for type, notes in zip(types, _notes(function, key, len(types)), strict=True):
+    for type, notes in zip(types, notes_of(function, key, len(types)), strict=True):
         # Before calling convention 9, JAX passed a token as an empty tensor.
         if is_token(type) or "jax.token" in notes:
             roles.append("token")
@@ -72,8 +101,8 @@ def data_types(function: ir.Operation) -> list[ir.Type]:
     return [type for type, role in pairs if role == "data"]
 
 
-def check_platform_index(module: ir.Module, platform_index: int | None) -> None:
-    is_multi_platform = "platform" in argument_roles(entry_function(module))
+def check_platform_index(module: ir.Module, main: ir.Operation, platform_index: int | None) -> None:
+    is_multi_platform = "platform" in argument_roles(main)
     if platform_index is None:
         if is_multi_platform:
             raise ValueError(
@@ -82,16 +111,18 @@ def check_platform_index(module: ir.Module, platform_index: int | None) -> None:
             )
         return
     index = arguments.integer(platform_index, "platform_index", minimum=0)
-    count = _platform_count(module) if is_multi_platform else 1
+    count = _platform_count(module, main) if is_multi_platform else 1
     if count is not None and index >= count:
         raise ValueError(
             f"platform_index must be below {count}, the number of platforms, got {index}"
         )
 
 
-def _platform_count(module: ir.Module) -> int | None:
-    """A module does not list its platforms, but a `case` on the index has a branch for each."""
-    main, symbols = entry_function(module), Symbols()
+def _platform_count(module: ir.Module, main: ir.Operation) -> int | None:
+    """Only an export lists its platforms, but a `case` on the index has a branch for each."""
+    if (export := remember(module).origin.export) is not None:
+        return len(export.platforms)
+    symbols = Symbols()
     pending: list[Value] = [blocks(main)[0].arguments[argument_roles(main).index("platform")]]
     seen = set(pending)
     while pending:
@@ -108,10 +139,10 @@ def _platform_count(module: ir.Module) -> int | None:
     return None
 
 
-def choose_platform(module: ir.Module, platform_index: int) -> None:
+def choose_platform(module: ir.Module, main: ir.Operation, platform_index: int) -> None:
     """Makes the platform index a constant in every function, and no argument of the entry."""
-    check_platform_index(module, platform_index)
-    bind_implicit_arguments(entry_function(module), platform_index, keep_tokens=True)
+    check_platform_index(module, main, platform_index)
+    bind_implicit_arguments(main, platform_index, keep_tokens=True)
     for function in functions_of(module):
         for block in blocks(function)[:1]:
             with function.location, ir.InsertionPoint.at_block_begin(block):
@@ -133,8 +164,8 @@ def bind_implicit_arguments(
         )
     if {*roles, *result_roles} <= {"data"}:
         return
-    argument_notes = _notes(function, "arg_attrs", len(roles))
-    result_notes = _notes(function, "res_attrs", len(result_roles))
+    argument_notes = notes_of(function, "arg_attrs", len(roles))
+    result_notes = notes_of(function, "res_attrs", len(result_roles))
     with function.location, ir.InsertionPoint.at_block_begin(block):
         for i in reversed([i for i, role in enumerate(roles) if role != "data"]):
             argument = block.arguments[i]
@@ -142,9 +173,40 @@ def bind_implicit_arguments(
             block.erase_argument(i)
     set_returned(function, _data(list(terminator(block).operands), result_roles))
     if "token" in result_roles:  # Donations name results by numbers, which have just changed.
-        argument_notes = [without(notes, ["tf.aliasing_output"]) for notes in argument_notes]
+        argument_notes = [without(notes, _DONATION) for notes in argument_notes]
     function.attributes["arg_attrs"] = ir.ArrayAttr.get(_data(argument_notes, roles))
     function.attributes["res_attrs"] = ir.ArrayAttr.get(_data(result_notes, result_roles))
+
+
+def flatten_signature(function: ir.Operation) -> None:
+    """Makes each leaf of a tuple an argument or a result of its own."""
+    block, signature = blocks(function)[0], signature_of(function)
+    if not any(isinstance(t, ir.TupleType) for t in (*signature.inputs, *signature.results)):
+        return
+    old, notes = list(block.arguments), []
+    with function.location, ir.InsertionPoint.at_block_begin(block):
+        for argument, own in zip(old, notes_of(function, "arg_attrs", len(old)), strict=True):
+            leaves = [block.add_argument(t, function.location) for t in leaf_types(argument.type)]
+            argument.replace_all_uses_with(pack_tuple(leaves, argument.type))
+            is_tuple = isinstance(argument.type, ir.TupleType)
+            # Donations name results by numbers, which are about to change.
+            notes += [ir.DictAttr.get({}) if is_tuple else without(own, _DONATION)] * len(leaves)
+    for i in reversed(range(len(old))):
+        block.erase_argument(i)
+    function.attributes["arg_attrs"] = ir.ArrayAttr.get(notes)
+    with (last := terminator(block)).location, ir.InsertionPoint(last):
+        returned = [leaf for value in last.operands for leaf in flatten_tuple(value)]
+    set_returned(function, returned)
+
+
+def _element(op: ir.Operation) -> list[Value] | None:
+    source = defining_op(op.operands[0])
+    if source is None or source.name != "stablehlo.tuple":
+        return None
+    return [source.operands[number(op, "index")]]
+
+
+UNPACK: Rewrites = {"stablehlo.get_tuple_element": _element}
 
 
 def set_returned(function: ir.Operation, values: list[Value]) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable
 
 from stablehlo_ext._bindings import Value, defining_op, ir
@@ -12,36 +11,40 @@ from stablehlo_ext.core.operations import blocks, target_of, terminator
 from stablehlo_ext.dynamic import DYNAMIC_OPS
 from stablehlo_ext.dynamic.approx_top_k import DynamicApproxTopKOpAdaptor, output_shapes
 from stablehlo_ext.dynamic.reduce_window import DynamicReduceWindowOpAdaptor
+from stablehlo_ext.ops.arrays import entries, window
 from stablehlo_ext.ops.custom_call import custom_call
+from stablehlo_ext.ops.kinds import BOOL, kind_of
 from stablehlo_ext.ops.pseudo_op import ANNOTATIONS
 from stablehlo_ext.ops.sizes import cast
-from stablehlo_ext.ops.symbols import set_signature, signature_of
+from stablehlo_ext.ops.tensor import Tensor
 from stablehlo_ext.ops.tuples import untuple
-from stablehlo_ext.rewrites.driver import Rewrites, remove_attributes
+from stablehlo_ext.rewrites.driver import (
+    Rewrites,
+    change_types,
+    number,
+    on_tensors,
+    remove_attributes,
+    respelled,
+)
 from stablehlo_ext.types.dims import bounds_of, element_type, is_dynamic, shape, with_element
 
 SHAPE_ASSERTION = "@shape_assertion"
 PSEUDO_OPS = {cls.target: cls for cls in DYNAMIC_OPS}
-# CHLO ops that older exports hold as custom calls.
-WRAPPED_OPS = [f"mhlo.{name}" for name in "acos acosh asin asinh atanh cosh erf sinh tan".split()]
+# CHLO ops that older exports, and HLO, hold as custom calls.
+WRAPPED_OPS = [
+    f"mhlo.{name}"
+    for name in """acos acosh asin asinh atan atanh bessel_i1e cosh digamma erf erf_inv erfc lgamma
+    next_after polygamma sinh tan zeta""".split()
+]
 
 
 def strip_bounds(ops: Iterable[ir.Operation]) -> None:
     """Takes the bounds off every type. The refiner cannot make a bounded size static."""
-    unbounded = functools.cache(_unbounded)
-    for op in ops:
-        arguments = [a for block in blocks(op) for a in block.arguments] if len(op.regions) else []
-        for value in (*op.results, *arguments):
-            value.set_type(unbounded(value.type))
-        if op.name == "func.func":
-            signature = signature_of(op)
-            set_signature(
-                op, *(list(map(unbounded, side)) for side in (signature.inputs, signature.results))
-            )
+    change_types(ops, _unbounded)
 
 
 def _unbounded(type: ir.Type) -> ir.Type:
-    if isinstance(type, ir.TupleType):
+    if isinstance(type, ir.TupleType) and "bounds<" in str(type):
         return ir.TupleType.get_tuple([_unbounded(element) for element in untuple(type)])
     if isinstance(type, ir.RankedTensorType) and bounds_of(type.encoding) is not None:
         return ir.RankedTensorType.get(type.shape, type.element_type)
@@ -64,10 +67,17 @@ def _dynamic_composite_to_call(op: ir.Operation) -> list[Value] | None:
     is_chlo = ir.StringAttr(op.attributes["name"]).value.startswith("chlo.")
     if is_chlo or not any(is_dynamic(value.type) for value in (*op.operands, *op.results)):
         return None
-    callee = {"callee": op.attributes["decomposition"]}
-    return list(
-        ir.Operation.create("func.call", op.results.types, list(op.operands), callee).results
-    )
+    return respelled(op, "func.call", callee=op.attributes["decomposition"])
+
+
+def _boolean_sum(op: ir.Operation) -> list[Value] | None:
+    """The refiner adds constant booleans modulo 2."""
+    return respelled(op, "stablehlo.or") if kind_of(element_type(op.result)) == BOOL else None
+
+
+def _cut(op: ir.Operation, x: Tensor, size: Tensor) -> list[Tensor]:
+    """`set_dimension_size`, as a slice."""
+    return [window(x, number(op, "dimension"), 0, entries(size.value)[0])]
 
 
 def _rebuild(op: ir.Operation) -> list[Value]:
@@ -116,9 +126,12 @@ def taken_branch(case: ir.Operation) -> list[Value] | None:
 
 DROP_ASSERTIONS: Rewrites = {SHAPE_ASSERTION: lambda op: None if len(op.results) else []}
 UNWRAP: Rewrites = {f"@{target}": _unwrap for target in WRAPPED_OPS}
+SET_SIZE: Rewrites = {"stablehlo.set_dimension_size": on_tensors(_cut)}
 FOR_THE_REFINER: Rewrites = {
     SHAPE_ASSERTION: _plain_assertion,
     "stablehlo.composite": _dynamic_composite_to_call,
+    "stablehlo.add": _boolean_sum,
+    **SET_SIZE,
     **UNWRAP,
     **{f"@{target}": _rebuild for target in PSEUDO_OPS},
 }

@@ -9,6 +9,7 @@ from stablehlo_ext.core.diagnostics import error_at
 from stablehlo_ext.core.operations import find_ops, key_of
 from stablehlo_ext.rewrites.driver import Rewrites, remove_attributes
 from stablehlo_ext.rewrites.entry import without
+from stablehlo_ext.rewrites.one_device import ONE_DEVICE
 from stablehlo_ext.rewrites.shard_map import MARKERS
 
 # These return their operands. Older JAX releases spell them as custom calls.
@@ -42,7 +43,9 @@ def drop_unused_annotations(module: ir.Module) -> None:
 
 
 def drop_annotations(module: ir.Module) -> None:
-    for op in find_ops(module.operation):
+    ops = find_ops(module.operation)
+    is_for_several = any(op.name in ONE_DEVICE for op in ops)
+    for op in ops:
         if op.name == "sdy.mesh":
             op.erase()
             continue
@@ -51,6 +54,6 @@ def drop_annotations(module: ir.Module) -> None:
             if key in op.attributes:
                 notes = [ir.DictAttr(entry) for entry in ir.ArrayAttr(op.attributes[key])]
                 op.attributes[key] = ir.ArrayAttr.get([without(n, _ATTRIBUTES) for n in notes])
-    if "mhlo.num_partitions" in module.operation.attributes:
+    if "mhlo.num_partitions" in module.operation.attributes and not is_for_several:
         one = ir.IntegerAttr.get(ir.IntegerType.get_signless(32), 1)
         module.operation.attributes["mhlo.num_partitions"] = one

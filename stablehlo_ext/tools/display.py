@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import html
 import importlib
 from collections.abc import Iterable, Sequence
-from html import escape
 from typing import Any
 
 from stablehlo_ext.core.diagnostics import Diagnostic
 from stablehlo_ext.core.operations import Root
-from stablehlo_ext.ops.adaptor import CustomCallAdaptor, printable
+from stablehlo_ext.core.text import harmless, printable
+from stablehlo_ext.ops.adaptor import CustomCallAdaptor
 from stablehlo_ext.ops.declared import DeclaredCall, describe, rule_verdicts
 
 _MAX_ELEMENTS = 16
@@ -36,6 +37,10 @@ _PRE = (
     f"{_MONOSPACE};margin:0;padding:.3em 0;background:none;line-height:1.35;white-space:pre;"
     f"overflow-x:auto;scrollbar-width:thin;scrollbar-color:{_GREY} transparent"
 )
+
+
+def escape(text: str) -> str:
+    return html.escape(harmless(text))
 
 
 def ir_text(root: Root) -> str:

@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from stablehlo_ext._bindings import ir
-from stablehlo_ext.core.diagnostics import Diagnostic, Severity, numbered_lines, quote_source
+from stablehlo_ext.core.diagnostics import Diagnostic, Severity, quote_source
+from stablehlo_ext.core.origin import Source
 
 _DESIGNATOR = re.compile(r"expected-(error|warning|note|remark)")
 _EXPECTATION = re.compile(
@@ -42,8 +43,7 @@ class _Expectation:
 
 def check_expectations(
     diagnostics: Iterable[Diagnostic],
-    text: bytes,
-    filename: str,
+    source: Source,
     context: ir.Context,
     *,
     only_expected: bool = False,
@@ -51,7 +51,7 @@ def check_expectations(
     """An error for each unexpected diagnostic, and for each expectation that was not met."""
     problems: list[Diagnostic] = []
     by_line: dict[int | None, list[_Expectation]] = {}
-    for found in _read(text, filename, context):
+    for found in _read(source, context):
         if isinstance(found, Diagnostic):
             problems.append(found)
         else:
@@ -59,7 +59,7 @@ def check_expectations(
 
     for diagnostic in (d for top in diagnostics for d in (top, *top.notes)):
         place = diagnostic.place
-        is_elsewhere = place is not None and place.filename != filename
+        is_elsewhere = place is not None and place.filename != source.name
         candidates = [] if is_elsewhere else by_line.get(place.line if place else None, [])
         matching = [e for e in candidates if e.pattern.search(diagnostic.message)]
         met = [e for e in matching if e.severity == diagnostic.severity]
@@ -75,7 +75,7 @@ def check_expectations(
     for unmet in (e for expectations in by_line.values() for e in expectations if not e.is_met):
         message = f'expected {unmet.severity} "{unmet.text}" was not produced'
         problems.append(_problem(message, unmet.written_at))
-    return quote_source(problems, filename, text)
+    return quote_source(problems, source)
 
 
 def _problem(
@@ -84,16 +84,16 @@ def _problem(
     return Diagnostic(severity, "expected", message, location)
 
 
-def _read(text: bytes, filename: str, context: ir.Context) -> Iterator[_Expectation | Diagnostic]:
-    if b"expected-" not in text:
+def _read(source: Source, context: ir.Context) -> Iterator[_Expectation | Diagnostic]:
+    if b"expected-" not in source.text:
         return
-    lines = {n: line.decode(errors="replace") for n, line in numbered_lines(text).items()}
+    lines = {n: line.decode(errors="replace") for n, line in source.lines.items()}
     matches = {
         n: _EXPECTATION.search(line) for n, line in lines.items() if _DESIGNATOR.search(line)
     }
     for number, match in matches.items():
         column = lines[number].index("expected-") + 1
-        location = ir.Location.file(filename, number, column, context)
+        location = ir.Location.file(source.name, number, column, context)
         if match is None:
             # Only a warning: mlir-opt passes over these, and existing suites have some.
             if "{{" in lines[number]:

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import ir, passmanager, stablehlo
-from stablehlo_ext.formats.files import check_target_version
+from stablehlo_ext.formats.artifacts import check_target_version
 from stablehlo_ext.transforms.decompose import decompose, expand
+from stablehlo_ext.transforms.programs import ENGINES
 from stablehlo_ext.transforms.specialize import specialize
 
 PROGRAM = "stablehlo-ext-opt"
@@ -28,6 +29,7 @@ examples:
   {PROGRAM} export.bin --summary            see what another compiler would meet
   {PROGRAM} export.bin --specialize='f32[2,11], i32[3]' -o static.mlir
   {PROGRAM} export.bin --decompose --drop-shape-assertions
+  {PROGRAM} export.bin --evaluate=inputs.npz --engine=iree -o results.npz
   {PROGRAM} in.mlir --load=kernels.py       check the calls that kernels.py declares
   {PROGRAM} in.mlir --canonicalize --cse --target-version=1.0.0 -o out.bc
   {PROGRAM} test.mlir --split-input-file --verify-diagnostics
@@ -44,6 +46,12 @@ def _count(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,18}", text):
         raise ValueError(f"expected a number from 0 up, got {text!r}")
     return int(text)
+
+
+def _engine(name: str) -> str:
+    if name not in ENGINES:
+        raise ValueError(f"--engine must be one of {', '.join(ENGINES)}, got {name!r}")
+    return name
 
 
 def _parses(pipeline: str) -> bool:
@@ -79,7 +87,7 @@ class Flag(NamedTuple):
     repeats: bool = False  # Its values are lists, which add up.
 
 
-_FORMS = ("--emit-bytecode", "--target-version", "--summary")
+_FORMS = ("--emit-bytecode", "--target-version", "--summary", "--evaluate")
 # fmt: off
 FLAGS = {flag.name: flag for flag in [
     Flag("--output", "left untouched on any failure", "FILE"),
@@ -90,15 +98,17 @@ FLAGS = {flag.name: flag for flag in [
     Flag("--pass-pipeline", "such as 'builtin.module(func.func(cse))'", "PIPELINE", _pipeline),
     Flag("--specialize", "make it static, for 'f32[2,3], tensor<4xi32>'", "TYPES",
          step=lambda m, types, f: specialize(
-             m, types, platform_index=_platform(f), kernels=f.kernels)),
+             m, types, platform_index=_platform(f), kernels=f.kernels, entry=f.entry)),
     Flag("--platform-index", "the platform to keep", "N", _count,
-         needs="--specialize or --decompose"),
+         needs="--specialize or --decompose or --evaluate"),
+    Flag("--entry", "the function to start from, in place of @main", "NAME",
+         needs="--specialize or --decompose or --evaluate or --summary"),
     Flag("--expand", "rewrite top-k into ordinary ops, with shapes left dynamic",
          step=lambda m, _, f: expand(m, drop_shape_assertions=f.drop_shape_assertions)),
     Flag("--decompose", "rewrite what other compilers lack, with shapes left dynamic",
          step=lambda m, _, f: decompose(
              m, keep=f.keep, kernels=f.kernels, platform_index=_platform(f),
-             drop_shape_assertions=f.drop_shape_assertions)),
+             drop_shape_assertions=f.drop_shape_assertions, entry=f.entry)),
     Flag("--keep", "targets and ops to leave, with commas between; repeatable", "NAMES",
          lambda names: names.replace(",", " ").split(), needs="--decompose", repeats=True),
     Flag("--load", "run a Python file, and use the calls that it declares; repeatable", "FILE",
@@ -113,6 +123,8 @@ FLAGS = {flag.name: flag for flag in [
     Flag("--emit-bytecode", "write MLIR bytecode"),
     Flag("--target-version", "write a portable artifact", "X.Y.Z", check_target_version),
     Flag("--summary", "list the entry signature, the dialects and the custom calls"),
+    Flag("--evaluate", "run it on these arrays; -o gets the results as .npz", "INPUTS.npz"),
+    Flag("--engine", "interpreter (the default), xla or iree", "NAME", _engine, needs="--evaluate"),
 ]}
 # fmt: on
 

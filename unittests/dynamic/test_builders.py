@@ -8,7 +8,7 @@ from support import T, assert_same_bits, build, constant
 import stablehlo_ext as sx
 from stablehlo_ext import _bindings, stablehlo
 from stablehlo_ext.core.bytecode import to_bytecode
-from stablehlo_ext.engines.isolation import run_isolated
+from stablehlo_ext.core.isolation import run_isolated
 
 
 def greater(a, b, *_):

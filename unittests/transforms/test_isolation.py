@@ -9,12 +9,12 @@ import pytest
 from support import run_python
 
 import stablehlo_ext as sx
-from stablehlo_ext.engines.isolation import run_isolated
+from stablehlo_ext.core.isolation import run_isolated
 
 # Says which process the child is, and then keeps it busy in C with the GIL held.
 BUSY = """
 import os
-from stablehlo_ext.engines.isolation import run_isolated
+from stablehlo_ext.core.isolation import run_isolated
 try:
     print(run_isolated("", os.getpid), flush=True)
     run_isolated("", sum, range(10**15))
@@ -70,7 +70,7 @@ def test_a_fork_gets_a_child_of_its_own():
     assert (
         run_python("""
         import os
-        from stablehlo_ext.engines.isolation import run_isolated
+        from stablehlo_ext.core.isolation import run_isolated
         ours = run_isolated("", os.getpid)
         if (fork := os.fork()) == 0:
             raise SystemExit(run_isolated("", os.getpid) == ours)

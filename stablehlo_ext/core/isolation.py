@@ -27,7 +27,7 @@ _NO_LIFELINE = -1
 
 
 class CrashError(ValueError):
-    """XLA's refiner or StableHLO's interpreter died. The next call starts a new process."""
+    """Upstream's C++ died in the child process. The next call starts a new process."""
 
 
 class _Child:
@@ -38,7 +38,7 @@ class _Child:
         command = [sys.executable, "-c", _START.format(module=__name__), str(lifeline)]
         try:
             self.process = subprocess.Popen(
-                command + [os.path.abspath(path) for path in sys.path if isinstance(path, str)],
+                command + [path for path in sys.path if isinstance(path, str)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
@@ -82,6 +82,16 @@ class _Child:
 
 _lock = threading.Lock()
 _child: _Child | None = None
+
+
+def start_child() -> None:
+    """Lets the child get ready while the caller does something else."""
+    global _child
+    if _child is None and _lock.acquire(blocking=False):
+        try:
+            _child = _child or _Child()
+        finally:
+            _lock.release()
 
 
 def run_isolated(what: str, function: Callable[..., T], *args: object) -> T:

@@ -1,0 +1,142 @@
+"""Each known fault of the reference interpreter, and the way around it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stablehlo_ext import _bindings
+from stablehlo_ext._bindings import Value, ir, stablehlo
+from stablehlo_ext.attributes.literals import named_attribute
+from stablehlo_ext.core.operations import blocks
+from stablehlo_ext.dynamic.sorting import compare_in_total_order
+from stablehlo_ext.ops.sizes import cast
+from stablehlo_ext.ops.tensor import Tensor, elementwise, full
+from stablehlo_ext.rewrites.driver import Rewrite, on_tensors, retype, rewrite
+from stablehlo_ext.types.dims import element_type, with_element
+from stablehlo_ext.types.dtypes import element_info
+
+
+def _honour_total_order(compare: ir.Operation) -> list[Value] | None:
+    if "TOTALORDER" not in str(named_attribute(compare, "compare_type")):
+        return None
+    lhs, rhs = compare.operands
+    return [compare_in_total_order(lhs, rhs, compare.attributes["comparison_direction"])]
+
+
+def _copy_inputs(scatter: ir.Operation) -> None:
+    for i in range(len(scatter.results)):
+        scatter.operands[i] = stablehlo.reshape(scatter.operands[i].type, scatter.operands[i])
+
+
+def _convert_operand(op: ir.Operation, index: int, element: ir.Type) -> None:
+    op.operands[index] = cast(op.operands[index], with_element(op.operands[index], element))
+
+
+def _is_narrow(element: ir.Type) -> bool:
+    return isinstance(element, ir.FloatType) and element.width < 32
+
+
+def _accumulate_widely(product: ir.Operation) -> None:
+    result = element_type(product.result)
+    alike = [element_type(v) for v in (product.result, *product.operands[:2])]
+    alike = [e for e in alike if element_info(e).kind == element_info(result).kind]
+    widest = max(alike, key=lambda element: element_info(element).bits)
+    widest = ir.F32Type.get() if _is_narrow(widest) else widest
+    for i in range(2):
+        _convert_operand(product, i, widest)
+    retype(product.result, with_element(product.result, widest))
+
+
+def _reduce_in_f32(op: ir.Operation) -> None:
+    body = blocks(op)[-1]
+    steps = [step.operation for step in body.operations][:-1]
+    is_plain = len(steps) == 1 and set(steps[0].operands) == set(body.arguments)
+    if not is_plain or steps[0].name not in ("stablehlo.add", "stablehlo.multiply"):
+        return
+    if _is_narrow(element_type(op.result)):
+        for value in (*body.arguments, steps[0].result):
+            value.set_type(with_element(value, ir.F32Type.get()))
+        for i in range(2):
+            _convert_operand(op, i, ir.F32Type.get())
+        retype(op.result, with_element(op.result, ir.F32Type.get()))
+
+
+def _convert_to_the_body(op: ir.Operation) -> None:
+    count, elements = len(op.results), [element_type(result) for result in op.results]
+    positions = {
+        "stablehlo.scatter": [*range(count), *range(count + 1, 2 * count + 1)],
+        "stablehlo.select_and_scatter": [1, 2],
+    }.get(op.name, range(2 * count))
+    for i, element in zip(positions, elements * 2, strict=True):
+        _convert_operand(op, i, element)
+
+
+def _signed_indices(op: ir.Operation) -> None:
+    first = {"stablehlo.scatter": len(op.results), "stablehlo.dynamic_update_slice": 2}.get(
+        op.name, 1
+    )
+    for i in [first] if op.name == "stablehlo.scatter" else range(first, len(op.operands)):
+        if (index := Tensor(op.operands[i])).kind == "u":
+            op.operands[i] = index.astype(np.uint64).minimum(2**62).astype(np.int64).value
+
+
+def _divide_as_xla(op: ir.Operation, a: Tensor, b: Tensor) -> list[Tensor] | None:
+    """The spec leaves the result open. XLA gives all ones, and leaves the whole remainder."""
+    if a.kind not in "iu":
+        return None
+    is_zero = b == full((), 0, b.dtype)
+    safe = elementwise(op.name.partition(".")[2], a, is_zero.where(full((), 1, b.dtype), b))
+    return [is_zero.where(~full((), 0, a.dtype) if op.name == "stablehlo.divide" else a, safe)]
+
+
+def _zeroth_power(op: ir.Operation, a: Tensor, b: Tensor) -> list[Tensor] | None:
+    return [(b == 0).where(1, elementwise("power", a, b))] if a.kind == "c" else None
+
+
+class Workaround(NamedTuple):
+    fault: str
+    ops: str
+    rule: Rewrite
+    before: str | None = None  # The first jaxlib that was seen not to need it.
+
+
+WORKAROUNDS = [
+    Workaround("It ignores `TOTALORDER`.", "compare", _honour_total_order),
+    Workaround(
+        "It scatters in place, which other users of the input see.", "scatter", _copy_inputs, "0.12"
+    ),
+    Workaround(
+        "It sums products in the type of the result, or of the operands, however narrow.",
+        "dot_general convolution dynamic_conv",
+        _accumulate_widely,
+    ),
+    Workaround(
+        "It does not convert the inputs to the type of a wider body.",
+        "reduce reduce_window scatter select_and_scatter",
+        _convert_to_the_body,
+    ),
+    Workaround(
+        "It rounds after each step, so that a sum of ones in bf16 stalls at 256.",
+        "reduce reduce_window",
+        _reduce_in_f32,
+    ),
+    Workaround(
+        "It reads an unsigned index as signed.",
+        "dynamic_slice dynamic_update_slice gather dynamic_gather scatter",
+        _signed_indices,
+    ),
+    Workaround(
+        "It dies of an integer division by zero.", "divide remainder", on_tensors(_divide_as_xla)
+    ),
+    Workaround(
+        "It gives NaN for a complex 0 to the power of 0.", "power", on_tensors(_zeroth_power)
+    ),
+]
+
+
+def work_around_faults(module: ir.Module) -> None:
+    for row in WORKAROUNDS:
+        if row.before is None or _bindings.jaxlib_is_before(row.before):
+            rewrite(module, {f"stablehlo.{name}": row.rule for name in row.ops.split()})

@@ -1,0 +1,53 @@
+"""A model's large constants, which are dense literals or resources."""
+
+from __future__ import annotations
+
+import math
+
+from stablehlo_ext._bindings import ir
+from stablehlo_ext.attributes.literals import MAX_SIZES, make_dense, to_numpy
+from stablehlo_ext.core.diagnostics import error_at
+from stablehlo_ext.core.operations import find_ops
+from stablehlo_ext.types.dtypes import element_info
+
+CONSTANT = "stablehlo.constant"
+
+
+def is_dense(constant: ir.Operation) -> bool:
+    try:
+        ir.DenseElementsAttr(constant.attributes["value"])
+    except TypeError:  # The bindings refuse a complex literal.
+        pass
+    except ValueError:
+        return False
+    return True
+
+
+def is_large(constant: ir.Operation) -> bool:
+    """Whether it is too large to be a list of sizes."""
+    return math.prod(ir.ShapedType(constant.result.type).shape) > MAX_SIZES
+
+
+def read_resource(constant: ir.Operation) -> None:
+    """Makes a constant a dense literal. The engines read no resource, or read it wrongly."""
+    if not is_dense(constant):
+        try:
+            array = to_numpy(constant.attributes["value"])
+            constant.attributes["value"] = make_dense(array, None, constant.context)
+        except (ValueError, TypeError) as error:
+            raise error_at(constant, "weights", f"cannot read this {CONSTANT}: {error}") from None
+
+
+def bytes_of(type: ir.Type) -> int:
+    """What a static tensor takes in memory, with a byte for each narrower element."""
+    if not isinstance(type, ir.RankedTensorType) or not type.has_static_shape:
+        return 0
+    try:
+        return math.prod(type.shape) * element_info(type.element_type).dtype.itemsize
+    except TypeError:
+        return math.prod(type.shape)
+
+
+def weight_bytes(module: ir.Module) -> int:
+    names = {f"{dialect}.constant" for dialect in ("stablehlo", "mhlo", "arith")}
+    return sum(bytes_of(op.result.type) for op in find_ops(module.operation, names))
