@@ -258,6 +258,12 @@ def physical_element(dtype: Any) -> Any | None:
     return None if rules is None else rules.physical_element_aval(dtype)
 
 
+def physical(value: Any) -> Any:
+    """An array of PRNG keys as its integers, and anything else as it is."""
+    is_key = physical_element(getattr(value, "dtype", None)) is not None
+    return jax("random").key_data(value) if is_key else value
+
+
 def require_xla() -> None:
     if importlib.util.find_spec("jaxlib") is None:
         raise ImportError("this needs XLA: run `pip install jaxlib`")
@@ -295,7 +301,13 @@ def kept_arguments(staged: Any) -> list[int]:
     """Which leaves of its arguments an `Exported` or a `Lowered` passes to its module."""
     if hasattr(staged, "module_kept_var_idx"):
         return list(staged.module_kept_var_idx)
-    return sorted(staged._lowering.compile_args["kept_var_idx"])
+    kept, hoisted = staged._lowering.compile_args["kept_var_idx"], len(hoisted_constants(staged))
+    return sorted(i - hoisted for i in kept if i >= hoisted)
+
+
+def hoisted_constants(staged: Any) -> list[Any]:
+    """The arrays that a `Lowered` closed over, where JAX made them its first arguments."""
+    return list(getattr(getattr(staged, "_lowering", None), "const_args", ()))
 
 
 def approx_top_k_size(size: int, rank: int, k: int, recall_target: float, override: int) -> int:

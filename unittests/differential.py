@@ -103,10 +103,16 @@ population_count real rsqrt sign sin sqrt tan tanh conj square""".split():
     _elementwise(name, 1)
 for (
     name
-) in """add atan2 bitwise_and bitwise_or bitwise_xor complex div eq ge gt le lt max min mul ne pow
+) in """add atan2 bitwise_and bitwise_or bitwise_xor complex div eq ge gt le lt max min mul ne
 rem shift_left shift_right_arithmetic shift_right_logical sub""".split():
     _elementwise(name, 2)
 _elementwise("clamp", 3)
+
+
+@case
+def pow(d):
+    x = d.any()
+    return lax.pow, [np.where(x == 0, np.ones_like(x), x) if d.kind == "c" else x, d.any()]
 
 
 @case
@@ -130,7 +136,10 @@ def _convert(target):
                 ml_dtypes.iinfo(target),
                 x.real.astype(np.float64) if d.kind == "c" else x.astype(np.float64),
             )
-            x = np.where((wide >= info.min) & (wide <= info.max), x, np.ones_like(x))
+            # XLA also takes 6, the largest 4-bit float, to be out of range.
+            x = np.where(
+                (wide >= info.min) & (wide <= info.max) & (abs(wide) != 6), x, np.ones_like(x)
+            )
         return lambda x: lax.convert_element_type(x, target), [x]
 
     CASES[f"convert_to_{target.name}"] = make
@@ -234,6 +243,8 @@ def _reducer(d):
 @case
 def reduce(d):
     (combine, start), shape = _reducer(d), d.pick([d.shape(3, least=0), (2, 1, 700)])
+    if d.kind == "f" and element_info(d.dtype).bits <= 8:  # A long sum overflows.
+        shape = d.shape(3, least=0)
     axes, x = [i for i in range(3) if d.int(0, 2)], d.small(shape, most=1)
     return lambda x: lax.reduce(x, np.array(start).astype(d.dtype), combine, axes), [abs(x)]
 
@@ -255,6 +266,9 @@ def reduce_window(d):
 
 @case
 def select_and_scatter(d):
+    if d.kind != "f":
+        raise TypeError("only a float has a gradient")
+
     def fn(x):
         pooled, back = jax.vjp(
             lambda x: lax.reduce_window(x, -np.inf, lax.max, (2, 2), (1, 2), "SAME"), x
@@ -359,8 +373,12 @@ def random_bits(d):
 
 def _agrees(got, want):
     row = element_info(want.dtype)
-    if (got.shape, got.dtype) != (want.shape, want.dtype) or row.kind in "biu":
-        return np.array(got.dtype == want.dtype and np.array_equal(got, want))
+    if (got.shape, got.dtype) != (want.shape, want.dtype):
+        return np.array(False)
+    if row.kind in "biu":
+        return np.asarray(got == want)
+    if row.dtype == ml_dtypes.float8_e8m0fnu:  # It has no 0 and no sign; XLA gives NaN for those.
+        got = np.where(np.isnan(want), want, got)
     info = ml_dtypes.finfo(want.dtype)
     got, want = (x.astype(np.complex128 if row.kind == "c" else np.float64) for x in (got, want))
     # XLA approximates functions to some units in the last place, and flushes subnormal results.

@@ -34,3 +34,8 @@ def test_the_saved_export_is_what_its_script_makes(tmp_path):
     arguments = [[1.0, 9.0, 3.0, 7.0]], [[0.0, 5.0]]
     for path in (EXPORT, tmp_path / EXPORT.name):
         assert sx.evaluate(sx.load(path), *arguments)[0].tolist() == [[3]]
+
+
+@pytest.mark.slow
+def test_the_real_model_runs_on_iree_at_two_shapes():
+    assert run(ROOT / "examples" / "sentence_encoder.py").count("equal to JAX") == 2

@@ -587,3 +587,19 @@ func.func @only_k(%k: tensor<i32>) {
   stablehlo.custom_call @stablehlo.dynamic_approx_top_k(%k) : (tensor<i32>) -> ()
   return
 }
+
+// -----
+
+// recall_target is an f64.
+module {
+  func.func private @cmp(%p0: tensor<f32>, %p1: tensor<f32>, %p2: tensor<i32>, %p3: tensor<i32>) -> (tensor<i1>) {
+    %v0 = stablehlo.compare GT, %p0, %p1 : (tensor<f32>, tensor<f32>) -> tensor<i1>
+    stablehlo.return %v0 : tensor<i1>
+  }
+  func.func @main(%a0: tensor<4x6xf32>, %a1: tensor<4x6xi32>, %a2: tensor<f32>, %a3: tensor<i32>) -> (tensor<4x?xf32>, tensor<4x?xi32>) {
+    %c4 = stablehlo.constant dense<2> : tensor<i32>
+    // expected-error @below {{(attribute): expects recall_target to be an f32 in the backend_config}}
+    %r:2 = stablehlo.custom_call @stablehlo.dynamic_approx_top_k(%a0, %a1, %a2, %a3, %c4) {called_computations = [@cmp], mhlo.backend_config = {aggregate_to_topk = true, recall_target = 0.95 : f64, reduction_dim = 1 : i64, reduction_input_size_override = -1 : i64}} : (tensor<4x6xf32>, tensor<4x6xi32>, tensor<f32>, tensor<i32>, tensor<i32>) -> (tensor<4x?xf32>, tensor<4x?xi32>)
+    return %r#0, %r#1 : tensor<4x?xf32>, tensor<4x?xi32>
+  }
+}

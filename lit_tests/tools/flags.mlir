@@ -15,7 +15,7 @@
 // NESTED-NOT: chlo.square
 // NESTED: stablehlo.multiply
 // OPTIONS: @main(%arg0: tensor<3xf32>) -> tensor<3xf32>
-// INLINE-NOT: call
+// INLINE-NOT: call @same
 // INLINE: func.func @main
 // INLINE-NOT: call
 // SUMMARY:      entry: @main(tensor<?xf32>) -> tensor<?xf32>

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import ml_dtypes
 import numpy as np
 
 from stablehlo_ext import _bindings
@@ -86,13 +87,43 @@ def _divide_as_xla(op: ir.Operation, a: Tensor, b: Tensor) -> list[Tensor] | Non
     """The spec leaves the result open. XLA gives all ones, and leaves the whole remainder."""
     if a.kind not in "iu":
         return None
-    is_zero = b == full((), 0, b.dtype)
-    safe = elementwise(op.name.partition(".")[2], a, is_zero.where(full((), 1, b.dtype), b))
-    return [is_zero.where(~full((), 0, a.dtype) if op.name == "stablehlo.divide" else a, safe)]
+    is_zero, ones = b == full((), 0, b.dtype), ~full((), 0, a.dtype)
+    # The smallest integer over -1 overflows, and XLA wraps it.
+    negates = b == (ones if a.kind == "i" else full((), 0, b.dtype))
+    divisor = (is_zero | negates).where(full((), 1, b.dtype), b)
+    safe = elementwise(op.name.partition(".")[2], a, divisor)
+    if op.name == "stablehlo.remainder":
+        return [is_zero.where(a, safe)]
+    return [is_zero.where(ones, negates.where(-safe, safe))]
 
 
 def _zeroth_power(op: ir.Operation, a: Tensor, b: Tensor) -> list[Tensor] | None:
     return [(b == 0).where(1, elementwise("power", a, b))] if a.kind == "c" else None
+
+
+def _empty_sum(op: ir.Operation, *operands: Tensor) -> list[Tensor] | None:
+    result = Tensor(op.result)
+    return [full(result.shape, 0, result.dtype)] if any(0 in x.shape for x in operands) else None
+
+
+def _is_tiny(element: ir.Type) -> bool:
+    return isinstance(element, ir.FloatType) and element.width <= 8
+
+
+def _compute_in_f32(op: ir.Operation) -> None:
+    if _is_tiny(element_type(op.result)):
+        for i in range(len(op.operands)):
+            _convert_operand(op, i, ir.F32Type.get())
+        retype(op.result, with_element(op.result, ir.F32Type.get()))
+
+
+def _saturate(convert: ir.Operation) -> None:
+    target = element_type(convert.result)
+    if _is_tiny(target) and element_info(target).bits < 8:
+        finfo: Any = ml_dtypes.finfo
+        most = float(finfo(element_info(target).dtype).max)
+        wide = Tensor(convert.operands[0]).astype(np.float64)
+        convert.operands[0] = wide.minimum(most).maximum(-most).value
 
 
 class Workaround(NamedTuple):
@@ -106,6 +137,9 @@ WORKAROUNDS = [
     Workaround("It ignores `TOTALORDER`.", "compare", _honour_total_order),
     Workaround(
         "It scatters in place, which other users of the input see.", "scatter", _copy_inputs, "0.12"
+    ),
+    Workaround(
+        "It dies of a sum of no products.", "dot_general convolution", on_tensors(_empty_sum)
     ),
     Workaround(
         "It sums products in the type of the result, or of the operands, however narrow.",
@@ -128,11 +162,20 @@ WORKAROUNDS = [
         _signed_indices,
     ),
     Workaround(
-        "It dies of an integer division by zero.", "divide remainder", on_tensors(_divide_as_xla)
+        "It dies of an integer division by zero, and can give 0 where one overflows.",
+        "divide remainder",
+        on_tensors(_divide_as_xla),
     ),
     Workaround(
         "It gives NaN for a complex 0 to the power of 0.", "power", on_tensors(_zeroth_power)
     ),
+    Workaround(
+        "In floats of 8 bits or fewer, these give NaN or 0 for some ordinary inputs.",
+        "ceil floor round_nearest_afz round_nearest_even reduce_precision "
+        "cbrt divide exponential exponential_minus_one log log_plus_one power rsqrt tan",
+        _compute_in_f32,
+    ),
+    Workaround("It turns an infinity into 0 in the 4- and 6-bit floats.", "convert", _saturate),
 ]
 
 

@@ -5,9 +5,15 @@ from __future__ import annotations
 import struct
 from typing import Any, Protocol, TypeAlias
 
-from stablehlo_ext._bindings import ir
+import numpy as np
+
+from stablehlo_ext import _bindings
+from stablehlo_ext._bindings import ir, stablehlo
+from stablehlo_ext.attributes.literals import dense
 from stablehlo_ext.core import bytecode
+from stablehlo_ext.core.context import entered
 from stablehlo_ext.core.diagnostics import ParseError
+from stablehlo_ext.core.operations import blocks
 from stablehlo_ext.core.origin import Export
 
 # The places of fields in the vtables of JAX's flatbuffer: in its root table, and in an aval.
@@ -44,6 +50,22 @@ def read_staged(staged: Any) -> tuple[bytes, Export | None]:
         return staged.mlir_module_serialized, None
     shapes = [tuple(map(str, staged.in_avals[i].shape)) for i in staged.module_kept_var_idx]
     return staged.mlir_module_serialized, Export(tuple(staged.platforms), tuple(shapes))
+
+
+def bind_constants(module: ir.Module, arrays: list[Any]) -> None:
+    """Puts back the constants that JAX made arguments of `main`, and marked `jax.const`."""
+    main: Any = ir.SymbolTable(module.operation)["main"]
+    block, notes = blocks(main)[0], list(main.attributes["arg_attrs"])
+    positions = [i for i, note in enumerate(notes) if "jax.const" in note]
+    with entered(module.context), main.location, ir.InsertionPoint.at_block_begin(block):
+        for i, array in reversed(list(zip(positions, arrays, strict=True))):
+            constant = stablehlo.constant(dense(np.asarray(_bindings.physical(array))))
+            block.arguments[i].replace_all_uses_with(constant)
+            block.erase_argument(i)
+            del notes[i]
+        signature = ir.FunctionType.get(block.arguments.types, main.type.results)
+        main.attributes["function_type"] = ir.TypeAttr.get(signature)
+        main.attributes["arg_attrs"] = ir.ArrayAttr.get(notes)
 
 
 class _Flatbuffer:

@@ -30,7 +30,7 @@ from stablehlo_ext.core.origin import Origin, Source
 from stablehlo_ext.core.progress import announced
 from stablehlo_ext.formats import hlo
 from stablehlo_ext.formats.artifacts import is_newer
-from stablehlo_ext.formats.exports import Exported, Lowered, is_staged, read_staged
+from stablehlo_ext.formats.exports import Exported, Lowered, bind_constants, is_staged, read_staged
 from stablehlo_ext.formats.forms import Content, sniff
 from stablehlo_ext.formats.nesting import MAX_NESTING, nesting_depth
 
@@ -58,7 +58,10 @@ def parse(
     name = "-" if filename is None else display_name(filename, "filename")
     content = sniff_bytes(arguments.text_bytes(data, "source"), name)
     content = content._replace(export=export or content.export)
-    return read(content, name, given_or_new_context(context))[0]
+    module = read(content, name, given_or_new_context(context))[0]
+    if constants := _bindings.hoisted_constants(source):
+        bind_constants(module, constants)
+    return module
 
 
 def load(path: str | os.PathLike[str], *, context: ir.Context | None = None) -> ir.Module:

@@ -46,7 +46,8 @@ def to_bytecode(hlo: bytes, *, is_text: bool) -> bytes:
     try:
         return run_isolated("XLA's importer", _bindings.hlo_to_bytecode, hlo, is_text)
     except (ValueError, RuntimeError) as error:
-        raise ParseError(f"XLA cannot read this HLO: {str(error).strip()[:2000]}") from None
+        cause = str(error).rpartition("was parsing ")[2].replace("error: ", "", 1).strip()
+        raise ParseError(f"XLA cannot read this HLO: {cause[:2000]}") from None
 
 
 def mark_elided_constants(module: ir.Module) -> None:

@@ -75,6 +75,11 @@ def _boolean_sum(op: ir.Operation) -> list[Value] | None:
     return respelled(op, "stablehlo.or") if kind_of(element_type(op.result)) == BOOL else None
 
 
+def _boolean_clamp(op: ir.Operation, low: Tensor, x: Tensor, high: Tensor) -> list[Tensor] | None:
+    """The refiner orders constant booleans as signed, with true below false."""
+    return [(x | low) & high] if x.kind == "b" else None
+
+
 def _cut(op: ir.Operation, x: Tensor, size: Tensor) -> list[Tensor]:
     """`set_dimension_size`, as a slice."""
     return [window(x, number(op, "dimension"), 0, entries(size.value)[0])]
@@ -131,6 +136,7 @@ FOR_THE_REFINER: Rewrites = {
     SHAPE_ASSERTION: _plain_assertion,
     "stablehlo.composite": _dynamic_composite_to_call,
     "stablehlo.add": _boolean_sum,
+    "stablehlo.clamp": on_tensors(_boolean_clamp),
     **SET_SIZE,
     **UNWRAP,
     **{f"@{target}": _rebuild for target in PSEUDO_OPS},

@@ -113,12 +113,10 @@ def _is_array(entry: object) -> bool:
 
 def as_input(value: Any, declared: ir.Type, position: int) -> NDArray[Any]:
     """An argument as an array. A list or a number gets the dtype that the function declares."""
-    if _bindings.physical_element(getattr(value, "dtype", None)) is not None:
-        value = _bindings.jax("random").key_data(value)
     dtype = None
     if not hasattr(value, "dtype") and isinstance(declared, ir.ShapedType):
         dtype = _stored(declared).element_type
-    return as_array(value, dtype, f"argument {position}")
+    return as_array(_bindings.physical(value), dtype, f"argument {position}")
 
 
 def _stored(type: Any) -> Any:

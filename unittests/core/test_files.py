@@ -69,14 +69,14 @@ def test_an_export_with_its_own_pytree_and_a_gradient():
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"HloModule m\nENTRY e { ROOT c = f32[] constant(1) }", "HLO text"),
+        (b"HloModule m\nENTRY e { ROOT c = f32[] nonsense(1) }", "cannot read this HLO"),
         (repr(b"ML\xefR\r").encode(), "repr of bytes"),
         (repr(bytearray(b"\x04\0")).encode(), "repr of bytes"),
         (b"ML\xefR\rMLIR\0".decode(errors="replace").encode(), "saved as text"),
         (b"\x1f\x8b\x08\0", "compressed"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "binary data"),
         (b"ML\xefR", "truncated"),
-        (b"// A dump.\nHloModule m", "HLO text"),
+        (b"// A dump.\nHloModule m", "cannot read this HLO"),
         (EXPORT.read_bytes()[:1000], "truncated"),
         (b"module {" * 5000 + b"}" * 5000, "nest more than 1000"),
         (b"module attributes {a.b = " + b"[" * 9000, "nest more than 1000"),
@@ -176,7 +176,7 @@ def test_serialize_round_trips_and_changes_nothing(name):
 def test_serialize_says_what_it_cannot_write():
     module = sx.parse(TEXT.replace("abs", "tan"))
     before = str(module)
-    with pytest.raises(ValueError, match=r"(?s)StableHLO 1.0.0.*tan"):
+    with pytest.raises(ValueError, match=r"stablehlo.tan needs StableHLO 1.4.0.*for 1.0.0"):
         sx.serialize(module, target_version="1.0.0")
     assert str(module) == before
     for version in ("1.0", "0.1.0", "99.0.0", "1.0.0 "):

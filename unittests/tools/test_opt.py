@@ -5,10 +5,12 @@ import sys
 
 import hypothesis
 import hypothesis.strategies as st
+import numpy as np
 import pytest
 from support import EXPORT
 
 import stablehlo_ext as sx
+from stablehlo_ext.core.origin import Source
 from stablehlo_ext.tools import opt
 from stablehlo_ext.tools.expected import check_expectations
 
@@ -110,7 +112,7 @@ PIECES = "expected-error expected-note -re @ + - 1 99999999999 above below unkno
 )
 def test_any_comment_gives_only_diagnostics_with_a_place(pieces):
     found = check_expectations(
-        [], ("expected-error" + "".join(pieces)).encode(), "f", sx.ir.Context()
+        [], Source("f", ("expected-error" + "".join(pieces)).encode()), sx.ir.Context()
     )
     assert all(d.place.filename == "f" and d.render() for d in found)
 
@@ -270,3 +272,42 @@ def test_a_bad_file_of_declarations(run, tmp_path, source, cause):
     (tmp_path / "a.py").write_text(source)
     status, output, errors = run(GOOD, "--load=a.py")
     assert (status, output, cause in errors, "Traceback" in errors) == (1, "", True, False)
+
+
+def test_evaluate_reads_and_writes_npz(run, tmp_path):
+    text = """func.func @f(%a: tensor<?xi32>, %b: tensor<?xi32>) -> tensor<?xi32> {
+      %r = stablehlo.subtract %a, %b : tensor<?xi32>
+      return %r : tensor<?xi32>
+    }"""
+    np.savez(tmp_path / "in.npz", np.int32([5, 5]), np.int32([1, 2]))
+    assert run(text, "--evaluate=in.npz", "--entry=f", "-o", "out.npz")[0] == 0
+    with np.load(tmp_path / "out.npz") as results:
+        assert [x.tolist() for x in results.values()] == [[4, 3]]
+
+
+def test_a_file_with_cr_line_ends_splits(run):
+    status, output, _ = run(f"{GOOD}// -----\n{GOOD}".replace("\n", "\r"), "--split-input-file")
+    assert (status, output.count("@main")) == (0, 2)
+
+
+def test_a_run_that_prints_nothing_keeps_the_output(run, tmp_path):
+    (tmp_path / "out").write_text("kept")
+    assert (
+        run("// expected-error @below {{nonsense}}\nnonsense", "--verify-diagnostics", "-o", "out")[
+            0
+        ]
+        == 0
+    )
+    assert (tmp_path / "out").read_text() == "kept"
+
+
+def test_control_characters_stay_off_the_terminal(run):
+    text = 'func.func @main() { stablehlo.custom_call @"a\\1B[2J"() : () -> ()\n return }'
+    status, output, _ = run(text, "--summary")
+    assert (status, "[2J" in output, "\x1b" in output) == (0, True, False)
+
+
+def test_mhlo_is_printed_as_it_came_until_a_step_needs_stablehlo(run):
+    text = "func.func @main(%x: tensor<f32>) -> tensor<f32> { %r = mhlo.abs %x : tensor<f32>\n return %r : tensor<f32> }"
+    assert "mhlo.abs" in run(text)[1]
+    assert "stablehlo.abs" in run(text, "--specialize=float32[]")[1]

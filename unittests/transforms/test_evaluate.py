@@ -98,14 +98,13 @@ def test_what_the_interpreter_lacks_is_named_with_the_other_engine():
         sx.evaluate(module)
 
 
-def test_integer_division_by_zero_does_not_end_the_process():
-    module = build([np.int32(0)] * 2, stablehlo.divide)
-    try:
-        outcome = sx.evaluate(module, 1, 0)[0].tolist()
-    except sx.CrashError as error:
-        outcome = "stablehlo.divide" in str(error)
-    assert outcome is True or type(outcome) is int  # The spec leaves the value open.
-    assert sx.evaluate(module, 6, 3)[0] == 2
+@pytest.mark.parametrize("engine", ["interpreter", "xla"])
+def test_integer_division_by_zero_or_with_overflow(engine):
+    module = build(
+        [vector("i4")] * 2, lambda a, b: [stablehlo.divide(a, b), stablehlo.remainder(a, b)]
+    )
+    results = sx.evaluate(module, [7, -(2**31), -7, 7], [0, -1, 2, -1], engine=engine)
+    assert [x.tolist() for x in results] == [[-1, -(2**31), -3, -7], [7, 0, -1, 0]]
 
 
 def test_mistakes():
@@ -115,7 +114,7 @@ def test_mistakes():
     with pytest.raises(ValueError, match="argument 0: 300 does not fit int8"):
         sx.evaluate(module, [300])
     with pytest.raises(ValueError, match="engine"):
-        sx.evaluate(module, [1], engine="iree")
+        sx.evaluate(module, [1], engine="tvm")
     unknown = build([], lambda: sx.custom_call("nowhere", result_types=[np.zeros(1)], operands=[]))
     with pytest.raises(ValueError, match="nowhere"):
         sx.evaluate(unknown, engine="xla")

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import programs
 import pytest
+import scipy.special
 from support import EXPORT, T, build, constant, op_names
 
 import stablehlo_ext as sx
@@ -159,15 +160,29 @@ def test_a_bitcast_that_changes_the_width():
 
 @pytest.mark.parametrize("target", WRAPPED_OPS)
 def test_ops_that_older_exports_wrap_in_a_custom_call(target):
-    def body(x):
+    def body(*operands):
         wrapping = {"mhlo.attributes": {}, "mhlo.version": 1}
         return sx.custom_call(
-            target, result_types=[x.type], operands=[x], api_version=1, extra_attributes=wrapping
+            target,
+            result_types=[operands[0].type],
+            operands=operands,
+            api_version=1,
+            extra_attributes=wrapping,
         )
 
-    x = 1.5 if target == "mhlo.acosh" else 0.5
-    [got] = sx.evaluate(build([sx.ShapedArray([None], "f")], body), [x])
-    assert got.tolist() == pytest.approx([getattr(math, target.removeprefix("mhlo."))(x)], 1e-5)
+    name = target.removeprefix("mhlo.")
+    function, values = {
+        "acosh": (math.acosh, [1.5]),
+        "bessel_i1e": (scipy.special.i1e, [0.5]),
+        "digamma": (scipy.special.digamma, [0.5]),
+        "erf_inv": (scipy.special.erfinv, [0.5]),
+        "next_after": (np.nextafter, [np.float32(0.5), np.float32(1)]),
+        "polygamma": (scipy.special.polygamma, [1, 0.5]),
+        "zeta": (scipy.special.zeta, [2, 0.5]),
+    }.get(name) or (getattr(math, name), [0.5])
+    module = build([sx.ShapedArray([None], "f")] * len(values), body)
+    [got] = sx.evaluate(module, *([x] for x in values))
+    assert got.tolist() == pytest.approx([float(function(*values))], 1e-5)
 
 
 def test_a_dynamic_composite():
