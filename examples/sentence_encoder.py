@@ -3,12 +3,13 @@
 It needs the `examples` extra, and downloads 90 MB.
 """
 
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
-from tokenizers import Tokenizer
 
 import stablehlo_ext as sx
 
@@ -68,13 +69,14 @@ def main() -> None:
     plain = sx.decompose(encoder.export())  # Still dynamic, and with its shape constraints.
     embed = sx.compile(plain, engine="iree", dynamic=True)
 
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    tokenizer.enable_padding()
+    # Each word here is a token of its own. Other text needs the model's tokenizer.
+    vocabulary = Path(hf_hub_download(MODEL, "vocab.txt")).read_text("utf-8").split("\n")
     for sentences in (
-        ["Rain is on its way.", "It will be wet soon.", "The compiler rejects this loop."],
-        ["A cat sleeps on the warm stones of the garden wall.", "The kitten naps."],
+        ["rain is on its way", "it will be wet soon", "the compiler rejects this loop"],
+        ["a cat sleeps on the warm stones of the garden wall", "the kitten rests"],
     ):
-        tokens = np.int32([row.ids for row in tokenizer.encode_batch(sentences)])
+        rows = [list(map(vocabulary.index, f"[CLS] {text} [SEP]".split())) for text in sentences]
+        tokens = np.int32([np.pad(row, (0, max(map(len, rows)) - len(row))) for row in rows])
         [vectors] = embed(tokens)
         np.testing.assert_allclose(vectors, jax.jit(encoder.embed)(tokens), atol=1e-4)
         print(f"{tokens.shape}: equal to JAX. Likeness to the first:", vectors[1:] @ vectors[0])

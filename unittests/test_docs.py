@@ -7,6 +7,7 @@ import pytest
 from support import ROOT
 
 import stablehlo_ext as sx
+from stablehlo_ext.engines.workarounds import WORKAROUNDS
 from stablehlo_ext.ops.schema import targets_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -14,6 +15,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"```python\n(.*?)```(?:\s*```text\n(.*?)```)?", re.DOTALL)
 DECOMPOSITIONS = ROOT / "docs" / "decompositions.md"
 KERNEL_TABLE = re.compile(r"\| Targets .*\n(\|.*\n)*")
+NUMBERS = ROOT / "docs" / "numbers.md"
+FAULT_TABLE = re.compile(r"\| Fault .*\n(\|.*\n)*")
 
 
 @pytest.mark.parametrize(
@@ -67,5 +70,20 @@ def test_the_table_of_kernels_is_the_codes():
     assert KERNEL_TABLE.search(DECOMPOSITIONS.read_text())[0] == kernel_table()
 
 
+def fault_table():
+    lines = ["| Fault | Ops | jaxlib |\n| --- | --- | --- |\n"]
+    for row in WORKAROUNDS:
+        ops = ", ".join(f"`{name}`" for name in row.ops.split())
+        lines.append(
+            f"| {row.fault} | {ops} | {f'Before {row.before}' if row.before else 'All'} |\n"
+        )
+    return "".join(lines)
+
+
+def test_the_table_of_faults_is_the_codes():
+    assert FAULT_TABLE.search(NUMBERS.read_text())[0] == fault_table()
+
+
 if __name__ == "__main__":
+    NUMBERS.write_text(FAULT_TABLE.sub(fault_table(), NUMBERS.read_text()))
     DECOMPOSITIONS.write_text(KERNEL_TABLE.sub(kernel_table(), DECOMPOSITIONS.read_text()))
