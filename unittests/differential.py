@@ -101,18 +101,22 @@ for (
 ) in """abs bitwise_not cbrt ceil clz cos exp expm1 floor imag is_finite log log1p logistic neg
 population_count real rsqrt sign sin sqrt tan tanh conj square""".split():
     _elementwise(name, 1)
-for (
-    name
-) in """add atan2 bitwise_and bitwise_or bitwise_xor complex div eq ge gt le lt max min mul ne
+for name in """add bitwise_and bitwise_or bitwise_xor complex div eq ge gt le lt max min mul ne
 rem shift_left shift_right_arithmetic shift_right_logical sub""".split():
     _elementwise(name, 2)
 _elementwise("clamp", 3)
 
 
-@case
-def pow(d):
-    x = d.any()
-    return lax.pow, [np.where(x == 0, np.ones_like(x), x) if d.kind == "c" else x, d.any()]
+def _without_complex_zeros(name):
+    def make(d):
+        x = d.any()
+        return getattr(lax, name), [np.where(x == 0, x + 3, x) if d.kind == "c" else x, d.any()]
+
+    CASES[name] = make
+
+
+_without_complex_zeros("atan2")
+_without_complex_zeros("pow")
 
 
 @case

@@ -24,10 +24,14 @@ from stablehlo_ext.engines.limits import (
     refusal,
 )
 from stablehlo_ext.engines.waiting import interruptibly
-from stablehlo_ext.ops.sizes import cast
-from stablehlo_ext.rewrites.entry import entry_function, set_returned
+from stablehlo_ext.rewrites.entry import convert_signature, entry_function
 from stablehlo_ext.types.dims import element_type, with_element
-from stablehlo_ext.types.dtypes import dtype_to_ir_type, element_info, ir_type_to_dtype
+from stablehlo_ext.types.dtypes import (
+    dtype_to_ir_type,
+    element_info,
+    ir_type_to_dtype,
+    is_numpys_own,
+)
 
 _NAME = "IREE"
 _FLAGS = [
@@ -93,7 +97,7 @@ def prepare_iree(module: ir.Module) -> Program:
 
 def _carrier(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return (
-        dtype if dtype.isbuiltin == 1 or element_info(dtype).kind != "f" else np.dtype(np.float32)
+        dtype if is_numpys_own(dtype) or element_info(dtype).kind != "f" else np.dtype(np.float32)
     )
 
 
@@ -105,16 +109,8 @@ def _pass_numpys_own_dtypes(main: ir.Operation) -> None:
             value, dtype_to_ir_type(_carrier(ir_type_to_dtype(element_type(value))))
         )
 
-    block, last = blocks(main)[0], terminator(blocks(main)[-1])
-    with main.location, ir.InsertionPoint.at_block_begin(block):
-        for argument in block.arguments:
-            if (old := argument.type) != carried(argument):
-                argument.set_type(carried(argument))
-                narrow = ir.Operation.create("stablehlo.convert", [old], [argument])
-                argument.replace_all_uses_except(narrow.result, narrow)
-    with last.location, ir.InsertionPoint(last):
-        returned = [cast(value, carried(value)) for value in last.operands]
-    set_returned(main, returned)
+    sides = blocks(main)[0].arguments, terminator(blocks(main)[-1]).operands
+    convert_signature(main, *([carried(value) for value in side] for side in sides))
 
 
 def _number_ops(module: ir.Module) -> list[tuple[str, ir.Location]]:

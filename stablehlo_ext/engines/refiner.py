@@ -23,6 +23,7 @@ from stablehlo_ext.core.rollback import erase_unused
 from stablehlo_ext.core.text import harmless
 from stablehlo_ext.engines.folding import fold_sizes
 from stablehlo_ext.engines.stand_ins import StandIns
+from stablehlo_ext.engines.workarounds import SAFE_DIVISION
 from stablehlo_ext.ops.adaptor import CustomCallAdaptor
 from stablehlo_ext.rewrites import entry, sharding
 from stablehlo_ext.rewrites.driver import rewrite, run_passes
@@ -32,6 +33,7 @@ from stablehlo_ext.rewrites.top_k import TOP_K
 from stablehlo_ext.types.dims import is_dynamic
 
 _STABLEHLOS_OWN = "symbol-dce,stablehlo-refine-shapes,func.func(stablehlo-canonicalize-dynamism)"
+_DIVISIONS = ("stablehlo.divide", "stablehlo.remainder")
 _DEFERRED = "stablehlo_ext.assertion"
 
 
@@ -47,7 +49,10 @@ def refine(module: ir.Module) -> tuple[ir.Module, list[ir.Operation]]:
         # The refiner reports a later op, or crashes on it, before it gets to the assertions.
         _check_assertions(module)
         if isinstance(error, CrashError):
-            raise
+            if "SIGFPE" not in str(error):
+                raise
+            # Older ones fold a division by zero. The guards are too bulky to add every time.
+            rewrite(module, dict.fromkeys(_DIVISIONS, SAFE_DIVISION))
         refined, is_static = _refine_in_rounds(module), False
     stand_ins.restore(refined)
     ops = [] if is_static else find_ops(refined.operation)

@@ -126,8 +126,9 @@ def _is_size(value: Value, known: dict[Value, bool]) -> bool:
     return known[value]
 
 
-def _is_passed_size(argument: Any) -> bool:
+def _is_passed_size(value: Value) -> bool:
     """JAX passes its dimension variables to every function but the entry."""
+    argument: Any = ir.BlockArgument(value)
     function, count = argument.owner.owner.operation, len(argument.owner.arguments)
     return "jax.global_constant" in notes_of(function, "arg_attrs", count)[argument.arg_number]
 

@@ -97,6 +97,9 @@ def _divide_as_xla(op: ir.Operation, a: Tensor, b: Tensor) -> list[Tensor] | Non
     return [is_zero.where(ones, negates.where(-safe, safe))]
 
 
+SAFE_DIVISION = on_tensors(_divide_as_xla)
+
+
 def _zeroth_power(op: ir.Operation, a: Tensor, b: Tensor) -> list[Tensor] | None:
     return [(b == 0).where(1, elementwise("power", a, b))] if a.kind == "c" else None
 
@@ -164,7 +167,7 @@ WORKAROUNDS = [
     Workaround(
         "It dies of an integer division by zero, and can give 0 where one overflows.",
         "divide remainder",
-        on_tensors(_divide_as_xla),
+        SAFE_DIVISION,
     ),
     Workaround(
         "It gives NaN for a complex 0 to the power of 0.", "power", on_tensors(_zeroth_power)

@@ -5,12 +5,15 @@ from __future__ import annotations
 import re
 from typing import Any
 
+import numpy as np
+
 from stablehlo_ext._bindings import Value, ir, stablehlo
 from stablehlo_ext.ops.arrays import clamped, gather, indices, sizes_for
 from stablehlo_ext.ops.tensor import Tensor, full
 from stablehlo_ext.rewrites.driver import Rewrites, number, numbers, on_tensors, respelled
 from stablehlo_ext.rewrites.products import contract
-from stablehlo_ext.types.dims import is_dynamic, shape
+from stablehlo_ext.types.dims import element_type, is_dynamic, shape
+from stablehlo_ext.types.dtypes import ir_type_to_dtype
 
 
 def _broadcast(op: ir.Operation, x: Tensor) -> list[Tensor]:
@@ -50,21 +53,25 @@ def _einsum(op: ir.Operation, *operands: Tensor) -> list[Tensor]:
         result = "..." * ("..." in given)
         result += "".join(sorted(c for c in given if c.isalnum() and given.count(c) == 1))
     pairs = zip(operands, given.split(","), strict=True)
+    dtype = ir_type_to_dtype(element_type(op.result))
     sides = [_without_repeats(x, _labels(term, x.ndim)) for x, term in pairs]
     (a, left), (b, right) = [*sides, (full((), 1, operands[0].dtype), [])][:2]
     wanted = _labels(result, len(shape(op.result)))
     if len(set(wanted)) != len(wanted) or not set(wanted) <= {*left, *right}:
         raise ValueError(f"the result of {config!r} has a label twice, or one that no operand has")
-    a, left = _summed_alone(a, left, [*right, *wanted])
-    b, right = _summed_alone(b, right, [*left, *wanted])
+    a, left = _summed_alone(a, left, [*right, *wanted], dtype)
+    b, right = _summed_alone(b, right, [*left, *wanted], dtype)
     return [contract(op, a, left, b, right, wanted)]
 
 
-def _summed_alone(x: Tensor, labels: list[Any], others: list[Any]) -> tuple[Tensor, list[Any]]:
+def _summed_alone(
+    x: Tensor, labels: list[Any], others: list[Any], result: np.dtype[Any]
+) -> tuple[Tensor, list[Any]]:
+    if result.itemsize > x.dtype.itemsize:
+        x = x.astype(result)
     axes = [i for i, label in enumerate(labels) if label not in others]
-    return x.sum(axes).astype(x.dtype) if axes else x, [
-        label for label in labels if label in others
-    ]
+    kept = [label for label in labels if label in others]
+    return x.sum(axes).astype(x.dtype) if axes else x, kept
 
 
 def _index_select(op: ir.Operation, x: Tensor, index: Tensor) -> list[Tensor]:

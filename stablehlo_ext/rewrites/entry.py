@@ -12,7 +12,7 @@ from stablehlo_ext.core.lifetime import remember
 from stablehlo_ext.core.operations import blocks, terminator
 from stablehlo_ext.core.text import printable
 from stablehlo_ext.ops.functions import unused_name
-from stablehlo_ext.ops.sizes import constant
+from stablehlo_ext.ops.sizes import cast, constant
 from stablehlo_ext.ops.symbols import (
     Symbols,
     callee_names,
@@ -217,6 +217,22 @@ def set_returned(function: ir.Operation, values: list[Value]) -> None:
     inputs = [argument.type for argument in blocks(function)[0].arguments]
     set_signature(function, inputs, [value.type for value in values])
     remove_attributes(function, ["res_attrs"])
+
+
+def convert_signature(
+    function: ir.Operation, inputs: Sequence[ir.Type], results: Sequence[ir.Type]
+) -> None:
+    """Makes `function` take and give other element types, which it converts."""
+    block, last = blocks(function)[0], terminator(blocks(function)[-1])
+    with function.location, ir.InsertionPoint.at_block_begin(block):
+        for argument, type in zip(block.arguments, inputs, strict=True):
+            if (old := argument.type) != type:
+                argument.set_type(type)
+                converted = ir.Operation.create("stablehlo.convert", [old], [argument])
+                argument.replace_all_uses_except(converted.result, converted)
+    with last.location, ir.InsertionPoint(last):
+        returned = [cast(value, type) for value, type in zip(last.operands, results, strict=True)]
+    set_returned(function, returned)
 
 
 def _data(items: list[Any], roles: list[str]) -> list[Any]:

@@ -43,7 +43,7 @@ def convert_to_stablehlo(
             ir.Operation.create("func.return", [], list(last.operands), loc=last.location, ip=place)
             last.erase()
     if left := [op for op in foreign if op.name in keep or not _has_rule(op)]:
-        return was_changed, left
+        return was_changed, sorted(left, key=lambda op: op.name.endswith("yield"))  # Parents first.
     if foreign or any(_as_tensor(t) != t for f in functions for t in signature_of(f).inputs):
         change_types(find_ops(module.operation), _as_tensor)
         rewrite(module, _RULES)

@@ -103,7 +103,9 @@ def _extract_slice(op: ir.Operation, value: Value, *dynamic: Value) -> Tensor:
     x = sliced(Tensor(value), *_ranges(op, dynamic))
     if x.ndim == len(shape(op.result)):
         return x
-    unknown = (size for size in x.shape if not isinstance(size, int))  # It drops only static 1s.
+    # It drops only sizes that are written as 1.
+    written = zip(x.shape, numbers(op, "static_sizes"), strict=True)
+    unknown = (size for size, spelled in written if spelled < 0)
     return x.reshape([d if isinstance(d, int) else next(unknown) for d in shape(op.result)])
 
 

@@ -38,7 +38,7 @@ def exit_status(program: str, run: Callable[[], int]) -> int:
         return run()
     except SystemExit as stop:
         return int(stop.code or 0)
-    except (ValueError, OSError, ImportError) as error:
+    except (ValueError, TypeError, OSError, ImportError) as error:
         print(f"{program}: error: {harmless(str(error))}", file=sys.stderr)
         return 1
 

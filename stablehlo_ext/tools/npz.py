@@ -15,20 +15,20 @@ from stablehlo_ext._bindings import ir
 from stablehlo_ext.ops.tuples import leaf_types
 from stablehlo_ext.rewrites.entry import data_types, entry_function
 from stablehlo_ext.transforms.evaluate import evaluate
-from stablehlo_ext.types.dtypes import ir_type_to_dtype
+from stablehlo_ext.types.dtypes import ir_type_to_dtype, is_numpys_own
 
 
 def read_arrays(path: str) -> list[NDArray[Any]]:
-    """Those of an `.npz` in the order in which they were saved, or that of an `.npy`."""
+    """Those of an `.npz` in the order in which `savez` took them, or that of an `.npy`."""
     try:
         saved = np.load(path, allow_pickle=False)
         if isinstance(saved, np.ndarray):
             return [saved]
         with saved:
-            names = list(saved)
-            if all(re.fullmatch("arr_[0-9]+", name) for name in names):  # Zip tools sort them.
-                names.sort(key=lambda name: int(name[4:]))
-            return [np.asarray(saved[name]) for name in names]
+            # NumPy writes the named ones first, and zip tools sort the others as text.
+            numbered = [name for name in saved if re.fullmatch("arr_[0-9]+", name)]
+            names = sorted(numbered, key=lambda name: int(name[4:]))
+            return [np.asarray(saved[name]) for name in dict.fromkeys([*names, *saved])]
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
         raise ValueError(
             f"--evaluate: {path} is no .npz or .npy file of numbers: {error}"
@@ -51,7 +51,9 @@ def evaluated(module: ir.Module, flags: argparse.Namespace) -> bytes:
     if flags.output == "-":
         lines = (f"{x.dtype}{list(x.shape)}\n{x}\n" for x in results)
         return "".join(lines).encode()
-    np.savez(buffer := io.BytesIO(), *results)
+    # NumPy's format has no name for bfloat16 and its like, so they go as plain bytes.
+    arrays = [x if is_numpys_own(x.dtype) else x.view(f"V{x.itemsize}") for x in results]
+    np.savez(buffer := io.BytesIO(), *arrays)
     return buffer.getvalue()
 
 
@@ -63,6 +65,6 @@ def _typed(array: NDArray[Any], declared: ir.Type) -> NDArray[Any]:
         and isinstance(declared, ir.ShapedType)
     ):
         dtype = ir_type_to_dtype(declared.element_type)
-        if dtype.isbuiltin != 1 and dtype.itemsize == array.dtype.itemsize:
+        if not is_numpys_own(dtype) and dtype.itemsize == array.dtype.itemsize:
             return array.view(dtype)
     return array

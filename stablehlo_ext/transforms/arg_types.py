@@ -16,7 +16,7 @@ from stablehlo_ext.core import arguments
 from stablehlo_ext.core.context import unknown_dialects_allowed
 from stablehlo_ext.core.diagnostics import ParseError, as_value_error
 from stablehlo_ext.core.text import printable
-from stablehlo_ext.engines.quantized import storage_type
+from stablehlo_ext.engines.quantized import storage_type, stored
 from stablehlo_ext.formats.nesting import MAX_NESTING, nesting_depth
 from stablehlo_ext.ops.symbols import symbol_of
 from stablehlo_ext.ops.tuples import leaf_types
@@ -115,14 +115,8 @@ def as_input(value: Any, declared: ir.Type, position: int) -> NDArray[Any]:
     """An argument as an array. A list or a number gets the dtype that the function declares."""
     dtype = None
     if not hasattr(value, "dtype") and isinstance(declared, ir.ShapedType):
-        dtype = _stored(declared).element_type
+        dtype = stored(declared).element_type
     return as_array(_bindings.physical(value), dtype, f"argument {position}")
-
-
-def _stored(type: Any) -> Any:
-    """A quantized tensor is passed as its integers."""
-    storage = storage_type(type)
-    return _with_element(type, ir.Type.parse(storage, type.context)) if storage else type
 
 
 def _with_element(type: ir.Type, element: ir.Type) -> ir.Type:
@@ -133,7 +127,7 @@ def fitted_types(function: ir.Operation, given: Sequence[ir.Type]) -> list[ir.Ty
     fitted = []
     for i, (found, declared) in enumerate(zip(given, data_types(function), strict=True)):
         is_quantized = storage_type(declared) and isinstance(found, ir.RankedTensorType)
-        if is_quantized and ir.ShapedType(found).element_type == _stored(declared).element_type:
+        if is_quantized and ir.ShapedType(found).element_type == stored(declared).element_type:
             found = _with_element(found, ir.ShapedType(declared).element_type)
         if fault := _mismatch(found, declared):
             name = f"argument {i} of @{printable(symbol_of(function))}"

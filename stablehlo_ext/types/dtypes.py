@@ -96,3 +96,8 @@ def dtype_to_ir_type(dtype: Any) -> ir.Type:
 def ir_type_to_dtype(type: ir.Type) -> np.dtype[Any]:
     """The dtype for an element type. `index` is int64."""
     return element_info(arguments.instance(type, ir.Type, "type"), "type").dtype
+
+
+def is_numpys_own(dtype: np.dtype[Any]) -> bool:
+    """As opposed to one of `ml_dtypes`. `isbuiltin` is lost when an array is pickled."""
+    return dtype.type.__module__ == "numpy"

@@ -279,10 +279,23 @@ def test_evaluate_reads_and_writes_npz(run, tmp_path):
       %r = stablehlo.subtract %a, %b : tensor<?xi32>
       return %r : tensor<?xi32>
     }"""
-    np.savez(tmp_path / "in.npz", np.int32([5, 5]), np.int32([1, 2]))
+    np.savez(tmp_path / "in.npz", np.int32([5, 5]), b=np.int32([1, 2]))
     assert run(text, "--evaluate=in.npz", "--entry=f", "-o", "out.npz")[0] == 0
     with np.load(tmp_path / "out.npz") as results:
         assert [x.tolist() for x in results.values()] == [[4, 3]]
+    np.savez(tmp_path / "in.npz", ["a"], ["b"])
+    status, _, errors = run(text, "--evaluate=in.npz")
+    assert (status, "argument 0" in errors) == (1, True)
+
+
+def test_a_narrow_float_goes_through_npz_as_bytes(run, tmp_path):
+    text = (
+        "func.func @main(%x: tensor<1xf8E5M2>) -> tensor<1xf8E5M2> { return %x : tensor<1xf8E5M2> }"
+    )
+    np.savez(tmp_path / "in.npz", np.uint8([60]).view("V1"))
+    assert run(text, "--evaluate=in.npz", "-o", "out.npz")[0] == 0
+    with np.load(tmp_path / "out.npz") as results:
+        assert results["arr_0"].tobytes() == bytes([60])
 
 
 def test_a_file_with_cr_line_ends_splits(run):

@@ -9,6 +9,7 @@ import pytest
 import stablehlo_ext as sx
 
 both_engines = pytest.mark.parametrize("engine", ["interpreter", "xla"])
+U8 = "tensor<3x!quant.uniform<u8:f32, 0.5:3>>"
 HLO = """HloModule m
 ENTRY e {
   p = (f32[2], f32[2]) parameter(0)
@@ -72,6 +73,27 @@ CASES = {
         main("%a: tensor<1x2xf32>, %b: tensor<3x2xf32>", "tensor<3x1xf32>", '%r = "stablehlo.einsum"(%a, %b) {einsum_config = "ij,kj->ki"} : (tensor<1x2xf32>, tensor<3x2xf32>) -> tensor<3x1xf32>'),
         [[[1, 2]], [[1, 0], [0, 1], [1, 1]]], [[1], [2], [3]],
     ),
+    "einsum into a wider type": (
+        main("%a: tensor<1x3xi8>, %b: tensor<1xi8>", "tensor<1xi32>", '%r = "stablehlo.einsum"(%a, %b) {einsum_config = "ij,i->i"} : (tensor<1x3xi8>, tensor<1xi8>) -> tensor<1xi32>'),
+        [[[100] * 3], [1]], [300],
+    ),
+    "a slice that drops a dimension": (
+        main("%x: tensor<2x3xf32>", "tensor<?xf32>", """
+        %n = arith.constant 2 : index
+        %r = tensor.extract_slice %x[1, 0] [1, %n] [1, 1] : tensor<2x3xf32> to tensor<?xf32>"""),
+        [[[1, 2, 3], [4, 5, 6]]], [4, 5],
+    ),
+    "unsigned quantization": (
+        main("%x: tensor<3xf32>", U8, f"%r = stablehlo.uniform_quantize %x : (tensor<3xf32>) -> {U8}"),
+        [[-9, 100, 999]], [0, 203, 255],
+    ),
+    "unsigned quantized arguments and constants": (
+        main(f"%x: {U8}", "tensor<3xf32>", f"""
+        %c = "stablehlo.constant"() {{value = dense<[200, 3, 3]> : tensor<3xi8>}} : () -> {U8}
+        %s = stablehlo.add %x, %c : {U8}
+        %r = stablehlo.uniform_dequantize %s : ({U8}) -> tensor<3xf32>"""),
+        [[200, 200, 0]], [126, 98.5, -1.5],
+    ),
     "a vendor's attribute": (
         main("%x: tensor<?xf32>", "tensor<?xf32>", "%r = stablehlo.negate %x {acme.tile = #acme.tile<4>} : tensor<?xf32>"),
         [[1, 2]], [-1, -2],
@@ -116,6 +138,11 @@ def test_an_hlo_proto():
 def test_a_dialect_that_jaxlib_lacks_is_named():
     with pytest.raises(sx.ParseError, match="ml_program"):
         sx.parse("ml_program.global private @w(dense<1> : tensor<i32>) : tensor<i32>")
+
+
+def test_wide_unsigned_quantization_is_refused():
+    with pytest.raises(ValueError, match="uniform_quantize on .*u16"):
+        sx.evaluate(sx.parse(CASES["unsigned quantization"][0].replace("u8", "u16")), [1, 2, 3])
 
 
 def test_a_size_that_was_fixed_is_checked():
