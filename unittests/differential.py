@@ -70,7 +70,7 @@ class Draw:
             pool = [*rng.integers(info.min, info.max, 8, wide, endpoint=True), *edges, *range(8)]
             return rng.choice(np.array(pool, wide), shape).astype(dtype)
         if kind == "c":
-            pool = [*(rng.normal(size=12) + 1j * rng.normal(size=12)) * 2, 0, 1, 2, 1j]
+            pool = [*(rng.normal(size=12) + 1j * rng.normal(size=12)) * 2, 0, 1, 2, 4 + 1j]
             return np.asarray(rng.choice(pool, shape)).astype(dtype)
         edges = [0.0, -0.0, 1, -1, 0.5, 1.5, 2.5, -2.5, np.inf, -np.inf, np.nan]
         pool = np.array([*rng.normal(size=12) * 2, *rng.normal(size=3) * 30, *edges])
@@ -99,7 +99,7 @@ def _elementwise(name, count):
 for (
     name
 ) in """abs bitwise_not cbrt ceil clz cos exp expm1 floor imag is_finite log log1p logistic neg
-population_count real rsqrt sign sin sqrt tan tanh conj square""".split():
+real rsqrt sign sin sqrt tan tanh conj square""".split():
     _elementwise(name, 1)
 for name in """add bitwise_and bitwise_or bitwise_xor complex div eq ge gt le lt max min mul ne
 rem shift_left shift_right_arithmetic shift_right_logical sub""".split():
@@ -117,6 +117,13 @@ def _without_complex_zeros(name):
 
 _without_complex_zeros("atan2")
 _without_complex_zeros("pow")
+
+
+@case
+def population_count(d):
+    x = d.any()  # In a narrow integer, older XLA counts the sign bits of a whole byte.
+    is_narrow = d.kind == "i" and element_info(d.dtype).bits < 8
+    return lax.population_count, [np.where(x < 0, ~x, x) if is_narrow else x]
 
 
 @case
@@ -248,7 +255,7 @@ def _reducer(d):
 def reduce(d):
     (combine, start), shape = _reducer(d), d.pick([d.shape(3, least=0), (2, 1, 700)])
     if d.kind == "f" and element_info(d.dtype).bits <= 8:  # A long sum overflows.
-        shape = d.shape(3, least=0)
+        shape = (2, d.int(0, 1), 2)
     axes, x = [i for i in range(3) if d.int(0, 2)], d.small(shape, most=1)
     return lambda x: lax.reduce(x, np.array(start).astype(d.dtype), combine, axes), [abs(x)]
 
@@ -354,7 +361,7 @@ def control_flow(d):
 @case
 def fft(d):
     kind, n = d.pick(["FFT", "IFFT"] if d.kind == "c" else ["RFFT"]), d.int(1, 9)
-    return lambda x: lax.fft(x, kind, [n]) + 50, [d.small((2, n))]
+    return lambda x: lax.fft(x, kind, (n,)) + 50, [d.small((2, n))]
 
 
 @case

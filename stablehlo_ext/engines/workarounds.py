@@ -8,13 +8,13 @@ import ml_dtypes
 import numpy as np
 
 from stablehlo_ext import _bindings
-from stablehlo_ext._bindings import Value, ir, stablehlo
+from stablehlo_ext._bindings import Value, attribute_names, ir, stablehlo
 from stablehlo_ext.attributes.literals import named_attribute
 from stablehlo_ext.core.operations import blocks
 from stablehlo_ext.dynamic.sorting import compare_in_total_order
 from stablehlo_ext.ops.sizes import cast
 from stablehlo_ext.ops.tensor import Tensor, elementwise, full
-from stablehlo_ext.rewrites.driver import Rewrite, on_tensors, retype, rewrite
+from stablehlo_ext.rewrites.driver import Rewrite, number, on_tensors, retype, rewrite
 from stablehlo_ext.types.dims import element_type, with_element
 from stablehlo_ext.types.dtypes import element_info
 
@@ -129,6 +129,43 @@ def _saturate(convert: ir.Operation) -> None:
         convert.operands[0] = wide.minimum(most).maximum(-most).value
 
 
+def _scale_nan(convert: ir.Operation) -> None:
+    if str(element_type(convert.operands[0])) == "f8E8M0FNU":
+        wide = Tensor(convert.operands[0]).astype(np.float32)
+        convert.operands[0] = (wide == np.inf).where(np.nan, wide).value
+
+
+def _in_plain_layout(op: ir.Operation, x: Tensor, kernel: Tensor) -> list[Tensor]:
+    how = stablehlo.ConvDimensionNumbers(op.attributes["dimension_numbers"])
+    x_axes = [how.input_batch_dimension, how.input_feature_dimension, *how.input_spatial_dimensions]
+    kernel_axes = [how.kernel_output_feature_dimension, how.kernel_input_feature_dimension]
+    axes = [
+        how.output_batch_dimension,
+        how.output_feature_dimension,
+        *how.output_spatial_dimensions,
+    ]
+    spatial = list(range(2, x.ndim))
+    plain = stablehlo.ConvDimensionNumbers.get(0, 1, spatial, 1, 0, spatial, 0, 1, spatial)
+    sizes = Tensor(op.result).shape
+    y = ir.Operation.create(
+        op.name,
+        [ir.RankedTensorType.get([sizes[axis] for axis in axes], element_type(op.result))],
+        [
+            x.transpose(x_axes).value,
+            kernel.transpose(kernel_axes + how.kernel_spatial_dimensions).value,
+        ],
+        {name: op.attributes[name] for name in attribute_names(op)} | {"dimension_numbers": plain},
+    )
+    return [Tensor(y.result).transpose(np.argsort(axes).tolist())]
+
+
+def _keep_nan(op: ir.Operation, x: Tensor) -> list[Tensor]:
+    rounded = stablehlo.reduce_precision(
+        x.value, number(op, "exponent_bits"), number(op, "mantissa_bits")
+    )
+    return [(x != x).where(x, Tensor(rounded))]
+
+
 class Workaround(NamedTuple):
     fault: str
     ops: str
@@ -179,6 +216,18 @@ WORKAROUNDS = [
         _compute_in_f32,
     ),
     Workaround("It turns an infinity into 0 in the 4- and 6-bit floats.", "convert", _saturate),
+    Workaround("It converts the NaN of f8E8M0FNU to an infinity.", "convert", _scale_nan, "0.12"),
+    Workaround(
+        "It mixes up spatial dimensions that are out of order.",
+        "convolution",
+        on_tensors(_in_plain_layout),
+        "0.12",
+    ),
+    Workaround(
+        "With no mantissa bits, it turns NaN into an infinity.",
+        "reduce_precision",
+        on_tensors(_keep_nan),
+    ),
 ]
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
 from stablehlo_ext import _bindings
-from stablehlo_ext._bindings import ir
+from stablehlo_ext._bindings import ir, stablehlo
 from stablehlo_ext.core.bytecode import to_bytecode
 from stablehlo_ext.core.operations import blocks, find_ops, terminator
 from stablehlo_ext.core.progress import announced
@@ -19,7 +21,8 @@ from stablehlo_ext.engines.limits import (
     memory_size,
 )
 from stablehlo_ext.engines.waiting import interruptibly
-from stablehlo_ext.rewrites.driver import retype, rewrite
+from stablehlo_ext.ops.tensor import Tensor, full
+from stablehlo_ext.rewrites.driver import numbers, on_tensors, remove_attributes, retype, rewrite
 from stablehlo_ext.rewrites.entry import entry_function
 from stablehlo_ext.types.dims import element_type, with_element
 from stablehlo_ext.types.dtypes import ElementType
@@ -38,6 +41,8 @@ def prepare_xla(module: ir.Module) -> Program:
     last = terminator(blocks(entry_function(module))[-1])
     check_memory(last, _NAME, [value.type for value in last.operands])
     rewrite(module, {"stablehlo.rng_bit_generator": _unsigned_bits})
+    if _bindings.jaxlib_is_before("0.12"):
+        rewrite(module, {"stablehlo.convolution": on_tensors(_crop_first)})
     bytecode = to_bytecode(module.operation)
     compiled = _guarded("compiling with XLA", lambda: _bindings.XlaProgram(bytecode))
     if compiled.scratch_bytes > memory_size():
@@ -66,3 +71,19 @@ def _unsigned_bits(op: ir.Operation) -> None:
     element: Any = element_type(op.results[1])
     unsigned = with_element(op.results[1], ir.IntegerType.get_unsigned(element.width))
     retype(op.results[1], unsigned, "stablehlo.bitcast_convert")
+
+
+def _crop_first(op: ir.Operation, x: Tensor, kernel: Tensor) -> None:
+    """XLA's convolution gets negative padding wrong."""
+    padding = numbers(op, "padding", [0])
+    if min(padding, default=0) >= 0 or 0 in Tensor(op.result).shape:
+        return
+    axes = stablehlo.ConvDimensionNumbers(
+        op.attributes["dimension_numbers"]
+    ).input_spatial_dimensions
+    gaps = np.subtract(numbers(op, "lhs_dilation", [1] * len(axes)), 1)
+    edges = np.zeros((3, x.ndim), np.int64)
+    edges[:, axes] = padding[::2], padding[1::2], gaps
+    padded = stablehlo.pad(x.value, full((), 0, x.dtype).value, *edges.tolist())
+    op.operands[0] = padded
+    remove_attributes(op, ["padding", "lhs_dilation"])

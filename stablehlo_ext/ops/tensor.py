@@ -20,7 +20,7 @@ from stablehlo_ext.core.lifetime import keep_alive, record_of
 from stablehlo_ext.core.operations import ValueLike, as_value
 from stablehlo_ext.ops.sizes import is_value, stack_sizes
 from stablehlo_ext.types.dims import dims_of, tensor_type
-from stablehlo_ext.types.dtypes import dtype_to_ir_type, element_info
+from stablehlo_ext.types.dtypes import dtype_to_ir_type, element_info, is_numpys_own
 
 # A size. Two dynamic sizes are known to be equal when they are the same object.
 Extent: TypeAlias = "int | Tensor"
@@ -73,7 +73,7 @@ def _without_wrapping(x: Tensor, other: Any) -> list[Tensor]:
         for i, item in enumerate(items):
             if isinstance(item, Tensor) and item.kind in "iu" and not item._is_weak:
                 wide = np.promote_types(
-                    item.dtype if item.dtype.isbuiltin == 1 else np.int8, np.int32
+                    item.dtype if is_numpys_own(item.dtype) else np.int8, np.int32
                 )
                 items[i] = item if wide.kind == "f" else item.astype(wide)
     return promote(*items)

@@ -178,3 +178,19 @@ def test_what_would_kill_xla_is_refused():
     )
     with pytest.raises(ValueError, match="f6E2M3FN"):
         sx.evaluate(sx.parse(six), 1, engine="xla")
+
+
+@both_engines
+@pytest.mark.parametrize("layout", [("NCHW", "OIHW", "NCHW"), ("NCWH", "OIWH", "WCNH")])
+def test_a_convolution_that_crops(engine, layout):
+    def convolve(x, w, low):
+        return jax.lax.conv_general_dilated(x, w, (1, 2), [(low, 1), (0, 0)], None, None, layout)
+
+    x, w = (np.arange(np.prod(s), dtype="f").reshape(s) for s in ((2, 2, 4, 5), (4, 2, 2, 2)))
+    [got] = sx.evaluate(jax.jit(lambda x, w: convolve(x, w, -1)).lower(x, w), x, w, engine=engine)
+    assert np.array_equal(got, convolve(x[:, :, 1:], w, 0))
+
+
+def test_reduce_precision_keeps_nan():
+    lowered = jax.jit(lambda x: jax.lax.reduce_precision(x, 5, 0)).lower(np.float32(1))
+    assert np.isnan(sx.evaluate(lowered, np.nan)[0])
