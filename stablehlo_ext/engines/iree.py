@@ -16,6 +16,7 @@ from stablehlo_ext.core.diagnostics import Diagnostic, VerificationError, with_s
 from stablehlo_ext.core.operations import CUSTOM_CALL, blocks, find_ops, terminator
 from stablehlo_ext.core.progress import announced
 from stablehlo_ext.core.text import harmless
+from stablehlo_ext.engines.iree_math import IREE_MATH
 from stablehlo_ext.engines.limits import (
     Program,
     check_elements,
@@ -24,6 +25,7 @@ from stablehlo_ext.engines.limits import (
     refusal,
 )
 from stablehlo_ext.engines.waiting import interruptibly
+from stablehlo_ext.rewrites.driver import rewrite
 from stablehlo_ext.rewrites.entry import convert_signature, entry_function
 from stablehlo_ext.types.dims import element_type, with_element
 from stablehlo_ext.types.dtypes import (
@@ -64,6 +66,7 @@ def prepare_iree(module: ir.Module) -> Program:
     last = terminator(blocks(main)[-1])
     check_memory(last, _NAME, [value.type for value in last.operands])
     dtypes = [ir_type_to_dtype(element_type(value)) for value in last.operands]
+    rewrite(module, IREE_MATH)
     _pass_numpys_own_dtypes(main)
     places = _number_ops(module)
     text = module.operation.get_asm(binary=True, enable_debug_info=True, assume_verified=True)

@@ -39,7 +39,7 @@ def _is_narrow(element: ir.Type) -> bool:
     return isinstance(element, ir.FloatType) and element.width < 32
 
 
-def _accumulate_widely(product: ir.Operation) -> None:
+def accumulate_widely(product: ir.Operation) -> None:
     result = element_type(product.result)
     alike = [element_type(v) for v in (product.result, *product.operands[:2])]
     alike = [e for e in alike if element_info(e).kind == element_info(result).kind]
@@ -184,7 +184,7 @@ WORKAROUNDS = [
     Workaround(
         "It sums products in the type of the result, or of the operands, however narrow.",
         "dot_general convolution dynamic_conv",
-        _accumulate_widely,
+        accumulate_widely,
     ),
     Workaround(
         "It does not convert the inputs to the type of a wider body.",

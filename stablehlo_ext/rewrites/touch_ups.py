@@ -1,4 +1,4 @@
-"""Small edits, made last, around single ops that IREE 3.14 fails to compile."""
+"""Small edits, made last, around single ops that IREE 3.14 fails to compile, or gets wrong."""
 
 from __future__ import annotations
 
@@ -60,7 +60,19 @@ def _size_of_unsigned(op: ir.Operation) -> None:
 
 
 def _sort(op: ir.Operation, *_: Tensor) -> None:
-    """Uses each result of a sort. IREE would put one that is unused on the stack."""
+    _hide_positions(op)
+    _use_each_result(op)
+
+
+def _hide_positions(sort: ir.Operation) -> None:
+    """IREE makes a sliced sort of values and their positions a top-k, which is not stable."""
+    source = defining_op(sort.operands[1]) if len(sort.operands) == 2 else None
+    if source is not None and source.name == "stablehlo.iota":
+        sort.operands[1] = _barrier(sort.operands[1]).result
+
+
+def _use_each_result(op: ir.Operation) -> None:
+    """IREE would put an unused result of a sort on the stack."""
     unused = [result for result in op.results if not list(result.uses)]
     used = next((result for result in op.results if result not in unused), None)
     if unused and used is not None and dims_of(used.type) and is_dynamic(used.type):

@@ -32,10 +32,13 @@ _DTYPE_NAME = re.compile(r"~?\b(\w+)(?=\[)")  # JAX marks a weak type with a til
 def check_count(function: ir.Operation, count: int) -> None:
     declared = data_types(function)
     if count != len(declared):
+        hint = (
+            ". JAX drops unused arguments from an export: "
+            "`Exported.module_kept_var_idx` lists those that remain"
+        )
         raise ValueError(
             f"@{printable(symbol_of(function))}({', '.join(map(str, declared))}) takes "
-            f"{len(declared)} arguments, got {count}. JAX drops unused arguments from an export: "
-            "`Exported.module_kept_var_idx` lists those that remain"
+            f"{len(declared)} arguments, got {count}{hint * (count > len(declared))}"
         )
 
 

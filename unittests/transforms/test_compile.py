@@ -5,6 +5,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from differential import run_case
 from support import assert_same_bits, build, run_python
 
 import stablehlo_ext as sx
@@ -125,3 +126,23 @@ def test_a_failed_save_leaves_the_file(tmp_path):
     with pytest.raises(ValueError, match="stablehlo.tan needs"):
         sx.save(export(jnp.tan), path, target_version="1.0.0")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["kept"]
+
+
+@pytest.mark.slow
+def test_what_iree_alone_gets_wrong():
+    def function(x, y, angle, ones):
+        return x**y, jnp.sin(angle), jnp.cos(angle), ones @ ones
+
+    x, y = np.float32([[-3, -2, 0, -2], [3, 2, 0, 0.5]])
+    given = x, y, np.float32([1e3, 1e5, 1e8, 1e30]), np.ones(5000, "f2")
+    power, sine, cosine, dot = sx.evaluate(jax.jit(function).lower(*given), *given, engine="iree")
+    np.testing.assert_allclose(power, [-27, 4, 1, np.nan], 1e-6)
+    np.testing.assert_allclose(sine, [*np.sin([1e3, 1e5, 1e8]), np.nan], atol=1e-6)
+    np.testing.assert_allclose(cosine, [*np.cos([1e3, 1e5, 1e8]), np.nan], atol=1e-6)
+    assert dot == 5000
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "dtype"), [("top_k", "i4"), ("atan2", "f4"), ("cbrt", "f4")])
+def test_iree_agrees_with_jax_on_ties_and_extremes(name, dtype):
+    assert {run_case(seed, name, np.dtype(dtype), "iree") for seed in (0, 1)} == {"same"}
