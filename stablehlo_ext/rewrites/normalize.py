@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 
 from stablehlo_ext._bindings import Value, defining_op, ir
@@ -13,7 +14,6 @@ from stablehlo_ext.dynamic.approx_top_k import DynamicApproxTopKOpAdaptor, outpu
 from stablehlo_ext.dynamic.reduce_window import DynamicReduceWindowOpAdaptor
 from stablehlo_ext.ops.arrays import entries, window
 from stablehlo_ext.ops.custom_call import custom_call
-from stablehlo_ext.ops.kinds import BOOL, kind_of
 from stablehlo_ext.ops.pseudo_op import ANNOTATIONS
 from stablehlo_ext.ops.sizes import cast
 from stablehlo_ext.ops.tensor import Tensor
@@ -70,9 +70,14 @@ def _dynamic_composite_to_call(op: ir.Operation) -> list[Value] | None:
     return respelled(op, "func.call", callee=op.attributes["decomposition"])
 
 
-def _boolean_sum(op: ir.Operation) -> list[Value] | None:
-    """The refiner adds constant booleans modulo 2."""
-    return respelled(op, "stablehlo.or") if kind_of(element_type(op.result)) == BOOL else None
+def boolean_sums_to_or(ops: Iterable[ir.Operation]) -> None:
+    """The refiner adds constant booleans modulo 2. Sums are too many to stage each for a rule."""
+    is_boolean = functools.cache(lambda type: str(type.element_type) == "i1")
+    for op in ops:
+        if op.name == "stablehlo.add" and is_boolean(op.result.type):
+            with op.location, ir.InsertionPoint(op):
+                op.result.replace_all_uses_with(*respelled(op, "stablehlo.or"))
+            op.erase()
 
 
 def _boolean_clamp(op: ir.Operation, low: Tensor, x: Tensor, high: Tensor) -> list[Tensor] | None:
@@ -135,7 +140,6 @@ SET_SIZE: Rewrites = {"stablehlo.set_dimension_size": on_tensors(_cut)}
 FOR_THE_REFINER: Rewrites = {
     SHAPE_ASSERTION: _plain_assertion,
     "stablehlo.composite": _dynamic_composite_to_call,
-    "stablehlo.add": _boolean_sum,
     "stablehlo.clamp": on_tensors(_boolean_clamp),
     **SET_SIZE,
     **UNWRAP,

@@ -46,6 +46,7 @@ from stablehlo_ext.rewrites.normalize import (
     FOR_THE_REFINER,
     PSEUDO_OPS,
     SHAPE_ASSERTION,
+    boolean_sums_to_or,
     strip_bounds,
     taken_branch,
 )
@@ -128,7 +129,8 @@ def make_static(
     unshard(module)
     rewrite(module, shape_rules(by_target(kernels)), nested=True)
     rewrite(module, {**_BEFORE_REFINING, **one_device_rules(module)})
-    strip_bounds(find_ops(module.operation))
+    strip_bounds(ops := find_ops(module.operation))
+    boolean_sums_to_or(ops)
     run_passes(module, "symbol-dce")
     _set_argument_types(entry_function(module), types)
     static, stuck = refine(module)
