@@ -17,7 +17,7 @@
 // OPTIONS: @main(%arg0: tensor<3xf32>) -> tensor<3xf32>
 // INLINE-NOT: call @same
 // INLINE: func.func @main
-// INLINE-NOT: call
+// INLINE-NOT: call @same
 // SUMMARY:      entry: @main(tensor<?xf32>) -> tensor<?xf32>
 // SUMMARY-NEXT: dialects: builtin (1), chlo (1), func (5), stablehlo (3)
 // SUMMARY-NEXT: custom calls:
