@@ -94,6 +94,12 @@ def blocks(op: Op) -> list[ir.Block]:
     return [block for region in op.regions for block in region.blocks]
 
 
+def defined_values(op: ir.Operation) -> list[Value]:
+    """An op's results, and the arguments of its blocks."""
+    inner = [a for block in blocks(op) for a in block.arguments] if len(op.regions) else []
+    return [*op.results, *inner]
+
+
 def terminator(block: ir.Block) -> ir.Operation:
     return block.operations[len(block.operations) - 1].operation
 

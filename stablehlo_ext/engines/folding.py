@@ -8,7 +8,7 @@ from typing import Any
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import Value, func, ir
 from stablehlo_ext.attributes.literals import MAX_SIZES
-from stablehlo_ext.core.operations import blocks, find_ops
+from stablehlo_ext.core.operations import defined_values, find_ops
 from stablehlo_ext.engines.interpreter import prepare_interpreter
 from stablehlo_ext.ops.sizes import constant
 from stablehlo_ext.ops.symbols import set_signature
@@ -54,7 +54,7 @@ def _is_foldable(op: ir.Operation) -> bool:
 def _inputs(op: ir.Operation) -> list[Value]:
     """Its operands, and what its regions use from outside."""
     inside = find_ops(op) if len(op.regions) else [op]
-    own = {v for x in inside for v in (*x.results, *[a for b in blocks(x) for a in b.arguments])}
+    own = {value for x in inside for value in defined_values(x)}
     return [value for x in inside for value in x.operands if value not in own]
 
 

@@ -17,6 +17,11 @@ _TURN_PARTS = (_TURN, math.tau - _TURN, 2.4492935982947064e-16)
 _MAX_ANGLE = 2.0**31
 
 
+def _is_negative(x: Tensor) -> Tensor:
+    """-0.0 too."""
+    return (x < 0) | (1 / x < 0)
+
+
 def _power(op: ir.Operation, x: Tensor, y: Tensor) -> list[Tensor] | None:
     """IREE computes exp(y log x), which has no negative bases."""
     if x.kind != "f":
@@ -25,7 +30,7 @@ def _power(op: ir.Operation, x: Tensor, y: Tensor) -> list[Tensor] | None:
         1, elementwise("power", abs(x), y)
     )
     is_whole, is_odd = elementwise("floor", y) == y, abs(y - 2 * elementwise("floor", y / 2)) == 1
-    signed = (((x < 0) | (1 / x < 0)) & is_odd).where(-size, size)
+    signed = (_is_negative(x) & is_odd).where(-size, size)
     return [((x < 0) & (x > -np.inf) & ~is_whole).where(np.nan, signed)]
 
 
@@ -49,8 +54,8 @@ def _angle(op: ir.Operation, y: Tensor, x: Tensor) -> list[Tensor] | None:
     """IREE starts from y / x, which loses the quadrant at zeros and infinities."""
     if x.kind != "f":
         return None
-    side = (1 / y < 0).where(-1.0, (y < 0).where(-1.0, 1.0)).astype(x.dtype)
-    is_left = (x < 0) | (1 / x < 0)
+    side = _is_negative(y).where(-1.0, 1.0).astype(x.dtype)
+    is_left = _is_negative(x)
     corner = is_left.where(0.75 * math.pi, 0.25 * math.pi).astype(x.dtype)
     level = is_left.where(math.pi, 0.0).astype(x.dtype)
     angle = ((abs(x) == np.inf) & (abs(y) == np.inf)).where(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.core.diagnostics import VerificationError, error_at
-from stablehlo_ext.core.operations import CUSTOM_CALL, blocks, key_of
+from stablehlo_ext.core.operations import CUSTOM_CALL, blocks, defined_values, key_of
 from stablehlo_ext.core.text import printable
 from stablehlo_ext.ops.symbols import symbol_of
 from stablehlo_ext.rewrites.one_device import ONE_DEVICE
@@ -52,8 +52,7 @@ def check_elements(
 ) -> None:
     users: dict[ir.Type, ir.Operation] = {}
     for op in ops:
-        arguments = [a for block in blocks(op) for a in block.arguments] if len(op.regions) else []
-        for value in (*op.results, *arguments):
+        for value in defined_values(op):
             users.setdefault(value.type, op)
     for type, op in users.items():
         if isinstance(type, ir.ShapedType):

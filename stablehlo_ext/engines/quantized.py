@@ -13,7 +13,7 @@ from stablehlo_ext.core.bytecode import to_bytecode
 from stablehlo_ext.core.context import entered, make_ir_context
 from stablehlo_ext.core.diagnostics import DiagnosticError
 from stablehlo_ext.core.isolation import run_isolated
-from stablehlo_ext.core.operations import blocks, find_ops
+from stablehlo_ext.core.operations import defined_values, find_ops
 from stablehlo_ext.engines.limits import refusal
 from stablehlo_ext.ops.symbols import signature_of
 from stablehlo_ext.rewrites.driver import change_types, run_passes
@@ -41,11 +41,7 @@ def stored(type: Any) -> Any:
 
 
 def without_quantization(module: ir.Module) -> ir.Module:
-    types = {
-        value.type
-        for op in find_ops(module.operation)
-        for value in (*op.results, *[a for block in blocks(op) for a in block.arguments])
-    }
+    types = {value.type for op in find_ops(module.operation) for value in defined_values(op)}
     if not any(map(storage_type, types)):
         return module
     signature = signature_of(entry_function(module))

@@ -35,6 +35,13 @@ def _convert_operand(op: ir.Operation, index: int, element: ir.Type) -> None:
     op.operands[index] = cast(op.operands[index], with_element(op.operands[index], element))
 
 
+def _compute_in(op: ir.Operation, element: ir.Type, operand_count: int) -> None:
+    """Converts the first operands to `element`, and the result back from it."""
+    for i in range(operand_count):
+        _convert_operand(op, i, element)
+    retype(op.result, with_element(op.result, element))
+
+
 def _is_narrow(element: ir.Type) -> bool:
     return isinstance(element, ir.FloatType) and element.width < 32
 
@@ -45,9 +52,7 @@ def accumulate_widely(product: ir.Operation) -> None:
     alike = [e for e in alike if element_info(e).kind == element_info(result).kind]
     widest = max(alike, key=lambda element: element_info(element).bits)
     widest = ir.F32Type.get() if _is_narrow(widest) else widest
-    for i in range(2):
-        _convert_operand(product, i, widest)
-    retype(product.result, with_element(product.result, widest))
+    _compute_in(product, widest, 2)
 
 
 def _reduce_in_f32(op: ir.Operation) -> None:
@@ -59,9 +64,7 @@ def _reduce_in_f32(op: ir.Operation) -> None:
     if _is_narrow(element_type(op.result)):
         for value in (*body.arguments, steps[0].result):
             value.set_type(with_element(value, ir.F32Type.get()))
-        for i in range(2):
-            _convert_operand(op, i, ir.F32Type.get())
-        retype(op.result, with_element(op.result, ir.F32Type.get()))
+        _compute_in(op, ir.F32Type.get(), 2)
 
 
 def _convert_to_the_body(op: ir.Operation) -> None:
@@ -115,9 +118,7 @@ def _is_tiny(element: ir.Type) -> bool:
 
 def _compute_in_f32(op: ir.Operation) -> None:
     if _is_tiny(element_type(op.result)):
-        for i in range(len(op.operands)):
-            _convert_operand(op, i, ir.F32Type.get())
-        retype(op.result, with_element(op.result, ir.F32Type.get()))
+        _compute_in(op, ir.F32Type.get(), len(op.operands))
 
 
 def _saturate(convert: ir.Operation) -> None:

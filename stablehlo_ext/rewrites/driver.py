@@ -10,7 +10,7 @@ from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import Value, ir, passmanager
 from stablehlo_ext.attributes.literals import named_attribute, to_numpy
 from stablehlo_ext.core.diagnostics import capture, error_at, raise_on_errors
-from stablehlo_ext.core.operations import CUSTOM_CALL, blocks, find_ops, key_of
+from stablehlo_ext.core.operations import CUSTOM_CALL, defined_values, find_ops, key_of
 from stablehlo_ext.core.rollback import erase_unused, staged
 from stablehlo_ext.core.text import printable
 from stablehlo_ext.ops.sizes import cast
@@ -165,8 +165,7 @@ def change_types(ops: Iterable[ir.Operation], changed: Callable[[ir.Type], ir.Ty
     """Gives every value that `ops` define, and every signature, its `changed` type."""
     changed = functools.cache(changed)
     for op in ops:
-        arguments = [a for block in blocks(op) for a in block.arguments] if len(op.regions) else []
-        for value in (*op.results, *arguments):
+        for value in defined_values(op):
             value.set_type(changed(value.type))
         if op.name == "func.func":
             signature = signature_of(op)
