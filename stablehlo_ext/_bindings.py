@@ -86,7 +86,7 @@ def register_passes() -> None:
         stablehlo.register_stablehlo_passes()
 
 
-def load_dialects(context: ir.Context) -> None:
+def load_dialects(context: ir.Context, *, with_sdy: bool) -> None:
     """Loads every dialect that the provider has and StableHLO files use."""
     if PROVIDER == "jaxlib":
         registry = ir.DialectRegistry()
@@ -94,8 +94,9 @@ def load_dialects(context: ir.Context) -> None:
         context.append_dialect_registry(registry)
         context.load_all_available_dialects()
         _provided("_mlir_libs._mlirHlo").register_mhlo_dialect(context)
-        # Not `_mlir_libs._sdy`: imported before this module, it breaks JAX's lowering in 0.12.
-        _provided("dialects.sdy").register_dialect(context)
+        if with_sdy:
+            # Not `_mlir_libs._sdy`: imported before this module, it breaks JAX's lowering in 0.12.
+            _provided("dialects.sdy").register_dialect(context)
         stablehlo.register_interpreter_dialect(context)
     if HAS_STABLEHLO:
         stablehlo.register_dialect(context)

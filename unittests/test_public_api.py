@@ -14,7 +14,7 @@ import pytest
 
 import stablehlo_ext as sx
 from stablehlo_ext.ops.declarations import Field
-from stablehlo_ext.tools import flags, jax, lit
+from stablehlo_ext.tools import jax, lit, opt_flags, translate
 
 LIST = Path(__file__).with_name("public_api.txt")
 PUBLIC = {
@@ -49,10 +49,10 @@ def describe():
             yield f"{name}{signature(item.__init__).replace('self, ', '').replace('self', '')}"
             for key, member in members(item).items():
                 yield f"{name}.{key}" + (signature(member) if callable(member) else "")
-    for flag in sorted(
-        set(re.findall(r"^  (?:-\w[^,]*, )?(--[\w-]+)", flags.make_parser().format_help(), re.M))
-    ):
-        yield f"stablehlo-ext-opt {flag}"
+    for line in (opt_flags.COMMAND_LINE, translate.COMMAND_LINE):
+        text = line.parser().format_help()
+        for flag in sorted(set(re.findall(r"^  (?:-\w[^,]*, )?(--[\w-]+)", text, re.M))):
+            yield f"{line.program} {flag}"
 
 
 def parameters(line):

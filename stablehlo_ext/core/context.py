@@ -14,10 +14,14 @@ from stablehlo_ext.core.lifetime import remember
 
 def make_ir_context() -> ir.Context:
     """A new context with every dialect that real StableHLO files use."""
+    return make_context(with_sdy=True)
+
+
+def make_context(*, with_sdy: bool) -> ir.Context:
     context = ir.Context()
     # A pool of threads for each context costs more than it saves, and does not survive a fork.
     context.enable_multithreading(False)
-    _bindings.load_dialects(context)
+    _bindings.load_dialects(context, with_sdy=with_sdy)
     return context
 
 

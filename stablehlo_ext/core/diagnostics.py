@@ -167,8 +167,11 @@ def _copy(diagnostic: ir.Diagnostic | ir.DiagnosticInfo) -> Diagnostic:
 
 
 @contextlib.contextmanager
-def capture(context: ir.Context) -> Iterator[list[Diagnostic]]:
-    """Collects what MLIR reports meanwhile, and swallows the MLIRError that reports it."""
+def capture(context: ir.Context, if_silent: str = "") -> Iterator[list[Diagnostic]]:
+    """Collects what MLIR reports meanwhile, and swallows the MLIRError that reports it.
+
+    `if_silent` is the message for a failure that came with no error.
+    """
     found: list[Diagnostic] = []
 
     def handle(diagnostic: ir.Diagnostic) -> bool:
@@ -182,7 +185,7 @@ def capture(context: ir.Context) -> Iterator[list[Diagnostic]]:
     except ir.MLIRError as error:
         found += map(_copy, error.error_diagnostics)
         if not has_errors(found):
-            found.append(Diagnostic("error", "mlir", str(error.message)))
+            found.append(Diagnostic("error", "mlir", if_silent or str(error.message)))
     finally:
         send_errors_to_handlers(context, previous)
         handler.detach()

@@ -36,16 +36,20 @@ from stablehlo_ext.rewrites.weights import CONSTANT
 from stablehlo_ext.types.dims import element_type
 from stablehlo_ext.types.dtypes import ir_type_to_dtype
 
+RUN_PARALLEL = "interpreter.run_parallel"
 _NAME, _TRY_XLA = "the interpreter", '; try engine="xla"'
 _NOT_INTERPRETED = (CUSTOM_CALL, "stablehlo.rng", "stablehlo.async_start", "stablehlo.async_done")
 # Operations on single numbers. The interpreter does some millions in a second.
 MUCH_WORK = 50_000_000
 
 
-def prepare_interpreter(module: ir.Module) -> Program:
-    """Makes a static module ready, and changes it."""
+def prepare_interpreter(
+    module: ir.Module, *, probe_folder: str = "", like_upstream: bool = False
+) -> Program:
+    """Makes a static module ready, and changes it. `interpreter.probe` writes to the folder."""
     ops = find_ops(module.operation)
-    check_runs_here(ops, _NAME)
+    if all(op.name != RUN_PARALLEL for op in ops):
+        check_runs_here(ops, _NAME)
     check_elements(ops, _NAME, lambda row: row.hlo not in (None, "u1"), "")
     for op in ops:
         if op.name in _NOT_INTERPRETED:
@@ -58,9 +62,11 @@ def prepare_interpreter(module: ir.Module) -> Program:
             RuntimeWarning,
             stacklevel=2,
         )
-    work_around_faults(module)
+    work_around_faults(module, like_upstream=like_upstream)
     complex_dtypes = _return_complex_in_parts(entry_function(module))
-    return functools.partial(_interpret, to_bytecode(module.operation), complex_dtypes)
+    return functools.partial(
+        _interpret, to_bytecode(module.operation), complex_dtypes, probe_folder
+    )
 
 
 def _work(op: ir.Operation) -> int:
@@ -87,11 +93,14 @@ def _work(op: ir.Operation) -> int:
 
 
 def _interpret(
-    bytecode: bytes, complex_dtypes: list[np.dtype[Any] | None], inputs: Sequence[NDArray[Any]]
+    bytecode: bytes,
+    complex_dtypes: list[np.dtype[Any] | None],
+    probe_folder: str,
+    inputs: Sequence[NDArray[Any]],
 ) -> list[NDArray[Any]]:
     try:
         with announced("running on the reference interpreter"):
-            parts = iter(run_isolated(_NAME, _run_interpreter, bytecode, inputs))
+            parts = iter(run_isolated(_NAME, _run_interpreter, bytecode, inputs, probe_folder))
     except ValueError as error:
         cause = str(error)
         if "unsupported" in cause.lower() and (culprit := re.search(r"stablehlo\.\w+", cause)):
@@ -117,11 +126,15 @@ def _return_complex_in_parts(main: ir.Operation) -> list[np.dtype[Any] | None]:
     return dtypes
 
 
-def _run_interpreter(bytecode: bytes, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+def _run_interpreter(
+    bytecode: bytes, inputs: Sequence[NDArray[Any]], probe_folder: str
+) -> list[NDArray[Any]]:
     """Runs in the child process."""
     context = make_ir_context()
     context.allow_unregistered_dialects = True
     with entered(context), capture(context) as found, contextlib.suppress(ValueError):
-        results = stablehlo.eval_module(ir.Module.parse(bytecode), list(map(dense, inputs)))
+        results = stablehlo.eval_module(
+            ir.Module.parse(bytecode), list(map(dense, inputs)), probe_folder
+        )
         return list(map(to_numpy, results))
     raise ValueError(f"the interpreter failed: {'; '.join(d.message for d in found)}")

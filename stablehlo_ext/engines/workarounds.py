@@ -172,6 +172,7 @@ class Workaround(NamedTuple):
     ops: str
     rule: Rewrite
     before: str | None = None  # The first jaxlib that was seen not to need it.
+    is_intended: bool = False  # StableHLO's own tests expect it, though XLA differs.
 
 
 WORKAROUNDS = [
@@ -228,11 +229,13 @@ WORKAROUNDS = [
         "With no mantissa bits, it turns NaN into an infinity.",
         "reduce_precision",
         on_tensors(_keep_nan),
+        is_intended=True,
     ),
 ]
 
 
-def work_around_faults(module: ir.Module) -> None:
+def work_around_faults(module: ir.Module, *, like_upstream: bool = False) -> None:
     for row in WORKAROUNDS:
-        if row.before is None or _bindings.jaxlib_is_before(row.before):
+        is_present = row.before is None or _bindings.jaxlib_is_before(row.before)
+        if is_present and not (like_upstream and row.is_intended):
             rewrite(module, {f"stablehlo.{name}": row.rule for name in row.ops.split()})

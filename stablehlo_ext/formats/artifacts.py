@@ -7,8 +7,8 @@ import re
 
 from stablehlo_ext._bindings import ir, stablehlo, version_tuple
 from stablehlo_ext.core import arguments
-from stablehlo_ext.core.diagnostics import Diagnostic, capture
-from stablehlo_ext.core.operations import copy_module
+from stablehlo_ext.core.diagnostics import Diagnostic, capture, error_at
+from stablehlo_ext.core.operations import copy_module, find_ops
 
 _VERSION = re.compile(r"[0-9]{1,9}\.[0-9]{1,9}\.[0-9]{1,9}")
 _LAST_BEFORE_1_0 = 20
@@ -19,21 +19,26 @@ def is_newer(version: str) -> bool:
     return bool(_VERSION.fullmatch(version)) and version_tuple(version) > current
 
 
-def check_target_version(version: object) -> str:
+def check_target_version(version: object, name: str = "target_version") -> str:
     oldest, newest = stablehlo.get_minimum_version(), stablehlo.get_current_version()
     if version is None or version == "current":
         return str(newest)
-    text = arguments.instance(version, str, "target_version")
+    text = arguments.instance(version, str, name)
     if not (
         _VERSION.fullmatch(text)
         and version_tuple(text) >= version_tuple(oldest)
         and not is_newer(text)
     ):
-        raise ValueError(f"target_version must be from {oldest} to {newest}, got {text!r}")
+        raise ValueError(f"{name} must be from {oldest} to {newest}, got {text!r}")
     return text
 
 
-def to_artifact(module: ir.Module, version: str) -> bytes:
+def to_artifact(module: ir.Module, version: str, *, allows_others: bool = True) -> bytes:
+    """`allows_others` keeps the ops of dialects that are not StableHLO's."""
+    for op in [] if allows_others else find_ops(module.operation):
+        if not op.name.startswith(("stablehlo.", "vhlo.", "func.", "builtin.module")):
+            cause = f"{op.name} has no portable form: lower it, or pass --allow-other-dialects"
+            raise error_at(op, "serialize", cause)
     artifact, found = _attempt(module, version)
     if artifact is not None:
         return artifact

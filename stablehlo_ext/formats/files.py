@@ -107,7 +107,11 @@ def sniff_bytes(data: bytes, name: str) -> Content:
 
 
 def read(
-    content: Content, name: str, context: ir.Context, first_line: int = 1
+    content: Content,
+    name: str,
+    context: ir.Context,
+    first_line: int = 1,
+    allows_vendors: bool = True,
 ) -> tuple[ir.Module, list[Diagnostic]]:
     """The module in `content`, and the parser's warnings."""
     is_hlo = content.form in ("HLO text", "HLO proto")
@@ -120,7 +124,8 @@ def read(
         raise _refusal(name, f"brackets nest more than {MAX_NESTING} deep")
     with announced(f"reading {name}", len(content.data)):
         module, found = _attempt(content, context)
-        if is_vendors := module is None and any(_IS_VENDORS.search(d.message) for d in found):
+        is_vendors = module is None and any(_IS_VENDORS.search(d.message) for d in found)
+        if is_vendors and allows_vendors:
             with unknown_dialects_allowed(context):
                 module, found = _attempt(content, context)
             found += mlir_diagnostics(module.operation) if module else []  # Finds unknown ops.
@@ -195,11 +200,13 @@ def _name_locations(module: ir.Module, source: Source) -> None:
 def _bad_binary(content: Content, name: str, found: list[Diagnostic]) -> ParseError:
     detail = found[0].message if found else "no detail"
     if content.version and is_newer(content.version):
-        return _refusal(
+        error = _refusal(
             name,
             f"the artifact is too new: it is for StableHLO {content.version}, and these bindings "
             f"read up to {stablehlo.get_current_version()}; upgrade jaxlib ({detail})",
         )
+        error.diagnostics = [*found, Diagnostic("error", "version", str(error))]
+        return error
     if found and found[0].place and found[0].place.line:
         return ParseError(diagnostics=found)  # It was read, and MLIR's verifier refused it.
     return _refusal(name, f"the {content.form} is truncated, damaged or too new: {detail}")

@@ -26,6 +26,7 @@ from stablehlo_ext.types.dtypes import dtype_to_ir_type
 Size: TypeAlias = "int | ValueLike"
 SCALAR_SIZE = TensorOf(INTEGER, rank=0)
 _INT32 = range(-(2**31), 2**31)
+_DYNAMIC = -(2**63)
 
 
 def constant(value: Any, dtype: Any) -> Value:
@@ -122,6 +123,8 @@ def shape_operand_fault(shapes: Sequence[Value], result_types: Sequence[ir.Type]
         if dims is not None and not compatible(shape(value), (len(dims),)):
             return f"shape {i} to have an entry for each dimension of {result}, got {value.type}"
         sizes = constant_integers(value)
-        if sizes and (min(sizes) < 0 or not compatible(sizes, dims)):
+        # MLIR's own number for a dynamic size leaves that size open.
+        given = [None if size == _DYNAMIC else size for size in sizes or ()]
+        if sizes and (any((size or 0) < 0 for size in given) or not compatible(given, dims)):
             return f"shape {i} to fit {result}, got {sizes}"
     return None

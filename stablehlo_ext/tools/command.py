@@ -2,24 +2,34 @@
 
 from __future__ import annotations
 
+import argparse
+import copy
+import dataclasses
+import importlib.metadata
+import io
 import os
 import re
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import BinaryIO, NamedTuple, NoReturn
+from typing import BinaryIO, NamedTuple, NoReturn, TypeAlias
 
-from stablehlo_ext._bindings import ir
+from stablehlo_ext import _bindings
+from stablehlo_ext._bindings import ir, stablehlo
 from stablehlo_ext.core.context import make_ir_context
-from stablehlo_ext.core.diagnostics import Diagnostic, DiagnosticError, has_errors
+from stablehlo_ext.core.diagnostics import Diagnostic, DiagnosticError, has_errors, quote_source
+from stablehlo_ext.core.operations import Root
 from stablehlo_ext.core.origin import Source
 from stablehlo_ext.core.text import harmless
 from stablehlo_ext.formats import files
 from stablehlo_ext.formats.forms import Content
 from stablehlo_ext.formats.output import Writer, is_terminal, write_output
-
-_SEPARATOR = b"// -----\n"
-_SPLIT = re.compile(rb"// -----(?=[ \t]*(?:[\r\n]|\Z))")
+from stablehlo_ext.tools import check_syntax
+from stablehlo_ext.tools.checks import find_checks
+from stablehlo_ext.tools.expected import check_expectations
+from stablehlo_ext.tools.flags import DEFAULT_MARKER
+from stablehlo_ext.tools.loading import load_declarations
+from stablehlo_ext.transforms.save import print_module
 
 
 class Chunk(NamedTuple):
@@ -28,8 +38,24 @@ class Chunk(NamedTuple):
     content: Content
     source: Source
 
-    def read(self, context: ir.Context) -> tuple[ir.Module, list[Diagnostic]]:
-        return files.read(self.content, self.source.name, context, self.source.first_line)
+    def read(
+        self, context: ir.Context, found: list[Diagnostic], *, allows_vendors: bool = True
+    ) -> ir.Module:
+        """Adds the parser's warnings to `found`."""
+        content, (name, first_line) = self.content, (self.source.name, self.source.first_line)
+        if has_checks := check_syntax.PREFIX in self.source.text:
+            content = Content("text", check_syntax.to_calls(self.source, context))
+        module, warnings = files.read(content, name, context, first_line, allows_vendors)
+        found += warnings
+        if has_checks:
+            find_checks(module)  # It refuses a malformed one.
+        return module
+
+
+# Gives a chunk's output, and adds to a list what is to be reported.
+Process: TypeAlias = Callable[
+    [Chunk, argparse.Namespace, ir.Context, list[Diagnostic]], Writer | None
+]
 
 
 def exit_status(program: str, run: Callable[[], int]) -> int:
@@ -49,14 +75,35 @@ def run_as_command(main: Callable[[], int]) -> NoReturn:
     sys.exit(main())
 
 
-def check_streams(input: str, output: str, *, is_binary: bool) -> None:
-    if (input == "-" and sys.stdin is None) or (output == "-" and sys.stdout is None):
+def check_streams(flags: argparse.Namespace, *, is_binary: bool) -> None:
+    if (flags.input == "-" and sys.stdin is None) or (flags.output == "-" and sys.stdout is None):
         raise OSError("standard input or output is closed")
-    if is_binary and is_terminal(output):
+    if is_binary and is_terminal(flags.output):
         raise ValueError("binary output is not written to a terminal: use -o FILE, or a pipe")
 
 
-def read_chunks(program: str, path: str, *, split: bool) -> Iterator[Chunk]:
+def say(text: str) -> int:
+    write_output("-", writing(text.encode()))
+    return 0
+
+
+def version_text(program: str) -> str:
+    def installed(name: str) -> str:
+        try:
+            return importlib.metadata.version(name)
+        except importlib.metadata.PackageNotFoundError:
+            return "(version unknown)"
+
+    dialect = "absent"
+    if _bindings.HAS_STABLEHLO:
+        dialect = (
+            f"{stablehlo.get_current_version()}, reading {stablehlo.get_minimum_version()} and up"
+        )
+    provider = f"{_bindings.PROVIDER} {installed(_bindings.PROVIDER)}"
+    return f"{program} {installed('stablehlo-ext')}\nbindings: {provider}\nStableHLO: {dialect}\n"
+
+
+def _read_chunks(program: str, path: str, marker: str | bool) -> Iterator[Chunk]:
     if path == "-":
         if sys.stdin.isatty():
             print("(reading standard input; end it with Ctrl-D)", file=sys.stderr)
@@ -67,40 +114,43 @@ def read_chunks(program: str, path: str, *, split: bool) -> Iterator[Chunk]:
     if not content.data:
         print(f"{program}: warning: {harmless(name)} is empty", file=sys.stderr)
     text = content.data if content.form == "text" else b""
-    if not (text and split):
+    if not (text and marker):
         yield Chunk(content, Source(name, text))
         return
+    spelled = os.fsencode(marker if isinstance(marker, str) else DEFAULT_MARKER)
     line = 1
-    for part in _SPLIT.split(text):
+    for part in re.split(re.escape(spelled) + rb"(?=[ \t]*(?:[\r\n]|//|\Z))", text):
         yield Chunk(Content("text", part), Source(name, part, line))
-        line += part.count(b"\n")
+        line += part.count(b"\n") + spelled.count(b"\n")
 
 
-def process_chunks(
-    chunks: Iterator[Chunk],
-    process: Callable[[Chunk, ir.Context], tuple[Writer | None, list[Diagnostic]]],
-    context: ir.Context,
-    output: str,
+def process_input(
+    program: str,
+    flags: argparse.Namespace,
+    process: Process,
     *,
     is_binary: bool,
+    separator: bytes = f"{DEFAULT_MARKER}\n".encode(),
+    new_context: Callable[[], ir.Context] = make_ir_context,
 ) -> int:
     """Reports what `process` finds in each chunk, and writes what it gives."""
-    writers, failed = list[Writer | None](), False
-    for chunk in chunks:
+    flags.kernels = [cls for path in flags.load for cls in load_declarations(path)]
+    writers, failed, shared = list[Writer | None](), False, new_context()
+    for chunk in _read_chunks(program, flags.input, flags.split_input_file):
         # Resources are named within a context, and a second `b` would become `b_1`.
-        is_crowded = bool(writers) and b"dense_resource" in chunk.source.text
-        writer, found = process(chunk, make_ir_context() if is_crowded else context)
+        context = new_context() if writers and b"dense_resource" in chunk.source.text else shared
+        writer, found = _process_chunk(process, chunk, copy.copy(flags), context)
         writers.append(writer)
         _report(found)
         failed |= has_errors(found)
 
     def write(file: BinaryIO) -> None:
         for i, writer in enumerate(writers):
-            file.write(_SEPARATOR * (i > 0 and not is_binary))
+            file.write(separator * (i > 0 and not is_binary))
             if writer is not None:
                 writer(file)
 
-    count = sum(writer is not None for writer in writers)
+    count, output = sum(writer is not None for writer in writers), flags.output
     # As with mlir-opt, good chunks reach standard output even when another one failed.
     if output == "-" or not (failed or (not count and os.path.isfile(output))):
         if is_binary and count > 1:
@@ -112,18 +162,60 @@ def process_chunks(
     return int(failed)
 
 
+def _process_chunk(
+    process: Process, chunk: Chunk, flags: argparse.Namespace, context: ir.Context
+) -> tuple[Writer | None, list[Diagnostic]]:
+    context.allow_unregistered_dialects = flags.allow_unregistered_dialect
+    output, found = None, list[Diagnostic]()
+    try:
+        output = process(chunk, flags, context, found)
+    except ValueError as error:
+        found += _as_diagnostics(error, chunk.source.name)
+    for i, diagnostic in enumerate(found):
+        if diagnostic.location is None:
+            location = _first_line_of_code(chunk.source, context)
+            found[i] = dataclasses.replace(diagnostic, location=location)
+    found = quote_source(found, chunk.source)
+    if flags.verify_diagnostics:
+        only_expected = flags.verify_diagnostics == "only-expected"
+        found = check_expectations(found, chunk.source, context, only_expected=only_expected)
+    return output, found
+
+
 def writing(data: bytes) -> Writer:
     return lambda file: file.write(data)
 
 
-def as_diagnostics(error: ValueError, source: Source, context: ir.Context) -> list[Diagnostic]:
+def printing(root: Root, flags: argparse.Namespace) -> Writer:
+    """Prints as the flags ask, with check ops as they were written."""
+
+    def write(file: BinaryIO) -> None:
+        print_module(
+            root,
+            file,
+            large_elements_limit=flags.mlir_elide_elementsattrs_if_larger,
+            enable_debug_info=flags.mlir_print_debuginfo,
+            print_generic_op_form=flags.mlir_print_op_generic,
+            use_local_scope=flags.mlir_print_local_scope,
+        )
+
+    if not check_syntax.has_calls(root.operation):
+        return write
+    write(buffer := io.BytesIO())
+    return writing(check_syntax.from_calls(buffer.getvalue()))
+
+
+def _as_diagnostics(error: ValueError, name: str) -> list[Diagnostic]:
     if isinstance(error, DiagnosticError) and error.diagnostics:
         return error.diagnostics
-    # It concerns a whole chunk, so it points to the chunk's first line of code.
+    return [Diagnostic("error", "opt", str(error).removeprefix(f"{name}: "))]
+
+
+def _first_line_of_code(source: Source, context: ir.Context) -> ir.Location:
+    """The place for what concerns a whole chunk."""
     code = re.search(rb"^[ \t]*(?!//)\S", source.text, re.MULTILINE)
     line = source.text.count(b"\n", 0, code.start()) + source.first_line if code else 0
-    location = ir.Location.file(source.name, line, min(line, 1), context)
-    return [Diagnostic("error", "opt", str(error).removeprefix(f"{source.name}: "), location)]
+    return ir.Location.file(source.name, line, min(line, 1), context)
 
 
 def _report(diagnostics: Sequence[Diagnostic]) -> None:

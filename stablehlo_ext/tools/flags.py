@@ -1,232 +1,155 @@
-"""The command line of `stablehlo-ext-opt`, where any registered pass is a flag too."""
+"""Command lines as LLVM's tools spell them, and the flags that both commands have."""
 
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import difflib
-import importlib.metadata
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-from stablehlo_ext import _bindings
-from stablehlo_ext._bindings import ir, passmanager, stablehlo
-from stablehlo_ext.formats.artifacts import check_target_version
-from stablehlo_ext.transforms.decompose import decompose, expand
 from stablehlo_ext.transforms.programs import ENGINES
-from stablehlo_ext.transforms.specialize import specialize
 
-PROGRAM = "stablehlo-ext-opt"
-
-_DESCRIPTION = """\
-Reads a StableHLO module in any form, verifies it, runs passes and prints it.
-Flags take one dash or two. Any registered pass is a flag, --NAME or --NAME='OPTIONS';
-passes, --specialize, --decompose and --expand run in the order given."""
-
-_EXAMPLES = f"""\
-examples:
-  {PROGRAM} export.bin                      verify a saved JAX export, and print it
-  {PROGRAM} export.bin --summary            see what another compiler would meet
-  {PROGRAM} export.bin --specialize='f32[2,11], i32[3]' -o static.mlir
-  {PROGRAM} export.bin --decompose --drop-shape-assertions
-  {PROGRAM} export.bin --evaluate=inputs.npz --engine=iree -o results.npz
-  {PROGRAM} in.mlir --load=kernels.py       check the calls that kernels.py declares
-  {PROGRAM} in.mlir --canonicalize --cse --target-version=1.0.0 -o out.bc
-  {PROGRAM} test.mlir --split-input-file --verify-diagnostics
-
-exit status: 0 when all is good, 1 on errors, 2 on bad usage"""
-
-_PASS_PREFIXES = tuple("stablehlo- chlo- vhlo- hlo- tosa- shape- interpreter- test-".split())
-
-# From a module, the flag's value and all flags to the next module.
-Transform: TypeAlias = Callable[[ir.Module, Any, argparse.Namespace], ir.Module]
-
-
-def _count(text: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,18}", text):
-        raise ValueError(f"expected a number from 0 up, got {text!r}")
-    return int(text)
-
-
-def _engine(name: str) -> str:
-    if name not in ENGINES:
-        raise ValueError(f"--engine must be one of {', '.join(ENGINES)}, got {name!r}")
-    return name
-
-
-def _parses(pipeline: str) -> bool:
-    try:
-        return passmanager.PassManager.parse(pipeline) is not None
-    except ValueError:
-        return False
-
-
-def _pipeline(text: str) -> str:
-    if not re.match(r"\s*(builtin\.module|any)\s*\(", text):
-        raise ValueError(f"a pipeline must have the form builtin.module(...), got {text!r}")
-    for name in re.findall(r"([\w.-]+)\s*[,)]", re.sub(r"\{.*\}", "", text, flags=re.DOTALL)):
-        if not _parses(f"any({name})"):
-            raise ValueError(f"these bindings lack the pass '{name}'")
-    passmanager.PassManager.parse(text)
-    return text
-
-
-def _platform(flags: argparse.Namespace) -> Any:
-    """The platform index is for the first step that takes it. Later ones find it bound."""
-    index, flags.platform_index = flags.platform_index, None
-    return index
+DEFAULT_MARKER = "// -----"
+_BOOLEANS = {"": True, "true": True, "1": True, "false": False, "0": False}
 
 
 class Flag(NamedTuple):
     name: str
     help: str
-    metavar: str | None = None  # A switch has none.
+    metavar: str | None = None  # A switch has none. One in brackets may be left out.
     type: Callable[[str], Any] = str
-    step: Transform | None = None
     needs: str = ""  # Flags of which one must be given too.
     repeats: bool = False  # Its values are lists, which add up.
+    default: Any = None
+    short: str | None = None
+
+    @property
+    def is_switch(self) -> bool:
+        return self.metavar is None or self.metavar.startswith("[")
 
 
-_FORMS = ("--emit-bytecode", "--target-version", "--summary", "--evaluate")
+@dataclasses.dataclass(frozen=True)
+class CommandLine:
+    program: str
+    usage: str
+    description: str
+    examples: str
+    flags: Sequence[Flag]
+    exclusive: Sequence[str]
+    needs_one_exclusive: bool = False
+    # Gives the row and the value for a flag that is not in `flags`, or None.
+    other: Callable[[str, str], tuple[Flag, Any] | None] = lambda name, value: None
+
+    def parser(self) -> argparse.ArgumentParser:
+        parser = argparse.ArgumentParser(
+            prog=self.program,
+            usage=f"%(prog)s {self.usage}",
+            description=self.description,
+            epilog=f"examples:\n{self.examples}\n\n"
+            "exit status: 0 when all is good, 1 on errors, 2 on bad usage",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        parser.add_argument("input", nargs="?", default="-", metavar="FILE", help="or else stdin")
+        group = parser.add_mutually_exclusive_group(required=self.needs_one_exclusive)
+        for flag in self.flags:
+            how: Any = {"action": "store_true"} if flag.is_switch else {"metavar": flag.metavar}
+            text = f"{flag.metavar} {flag.help}" if flag.is_switch and flag.metavar else flag.help
+            owner = group if flag.name in self.exclusive else parser
+            owner.add_argument(*filter(None, [flag.short, flag.name]), help=text, **how)
+        return parser
+
+    def parse(self, argv: Sequence[str]) -> argparse.Namespace:
+        """Each flag's value, and all of them in order as `given`. Bad usage exits with 2."""
+        parser = self.parser()
+        try:
+            given, rest = self._read(argv)
+        except ValueError as error:
+            parser.error(str(error).strip())
+        last = {flag.name: value for flag, value in given}
+        on = [flag for flag in self.flags if last.get(flag.name, False) is not False]
+        # argparse reports what is left over, and what conflicts.
+        flags = parser.parse_args([f.name if f.is_switch else f"{f.name}=_" for f in on] + rest)
+        for flag in on:
+            if flag.needs and not {f.name for f in on} & set(flag.needs.split(" or ")):
+                parser.error(f"{flag.name} needs {flag.needs}")
+        for flag in self.flags:
+            value = last.get(flag.name, bool(flag.default) if flag.is_switch else flag.default)
+            if flag.repeats:
+                value = [item for other, items in given if other is flag for item in items]
+            setattr(flags, flag.name[2:].replace("-", "_"), value)
+        flags.given = [(flag, value) for flag, value in given if last[flag.name] is not False]
+        return flags
+
+    def _read(self, argv: Sequence[str]) -> tuple[list[tuple[Flag, Any]], list[str]]:
+        """Each flag with its value, and the other words."""
+        rows = {flag.name: flag for flag in self.flags}
+        rows |= {f"-{flag.short}": flag for flag in self.flags if flag.short}
+        given, rest, words = list[tuple[Flag, Any]](), list[str](), iter(argv)
+        for word in words:
+            name, equals, value = word.removeprefix("-").removeprefix("-").partition("=")
+            flag = rows.get(name := f"--{name}")
+            if word == "--":
+                rest += [word, *words]
+            elif not word.startswith("-") or word == "-" or name in ("--h", "--help"):
+                rest.append("--help" if word == "-help" else word)
+            elif flag is None:
+                given.append(self.other(name, value) or self._refuse(name))
+            elif flag.is_switch and value.lower() in _BOOLEANS:
+                given.append((flag, _BOOLEANS[value.lower()]))
+            elif flag.metavar is None:
+                raise ValueError(f"{name} takes true or false, got {value!r}")
+            elif not equals and (value := next(words, "\0")) == "\0":
+                raise ValueError(f"{word} needs a value")
+            else:
+                given.append((flag, flag.type(value)))
+        return given, rest
+
+    def _refuse(self, name: str) -> Any:
+        close = difflib.get_close_matches(name, [flag.name for flag in self.flags], 1, 0.75)
+        nor_a_pass = ", and these bindings have no such pass" * ("--PASS" in self.usage)
+        hint = f"; did you mean {close[0]}?" if close else ""
+        raise ValueError(f"unknown flag {name}{nor_a_pass}{hint}")
+
+
+def count(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", text):
+        raise ValueError(f"expected a number from 0 up, got {text!r}")
+    return int(text)
+
+
+def one_of(flag: str, choices: Sequence[str]) -> Callable[[str], str]:
+    def chosen(text: str) -> str:
+        if text not in choices:
+            raise ValueError(f"{flag} must be one of {', '.join(choices)}, got {text!r}")
+        return text
+
+    return chosen
+
+
+def engine_flag(needs: str) -> Flag:
+    choice = one_of("--engine", list(ENGINES))
+    text = "interpreter (the default), xla or iree"
+    return Flag("--engine", text, "NAME", choice, needs, default="interpreter")
+
+
 # fmt: off
-FLAGS = {flag.name: flag for flag in [
-    Flag("--output", "left untouched on any failure", "FILE"),
+COMMON = [
+    Flag("--output", "left untouched on any failure", "FILE", default="-", short="-o"),
     Flag("--version", "print the versions of this tool and its bindings"),
-    Flag("--split-input-file", "treat each part between '// -----' lines on its own"),
-    Flag("--verify-diagnostics", "hold diagnostics to the expected-* comments"),
+    Flag("--split-input-file", f"treat each part between '{DEFAULT_MARKER}' lines on its own",
+         "[=MARKER]"),
+    Flag("--verify-diagnostics", "hold diagnostics to the expected-* comments", "[=only-expected]",
+         one_of("--verify-diagnostics", ["true", "false", "all", "only-expected"])),
     Flag("--allow-unregistered-dialect", "allow ops of unknown dialects"),
-    Flag("--pass-pipeline", "such as 'builtin.module(func.func(cse))'", "PIPELINE", _pipeline),
-    Flag("--specialize", "make it static, for 'f32[2,3], tensor<4xi32>'", "TYPES",
-         step=lambda m, types, f: specialize(
-             m, types, platform_index=_platform(f), kernels=f.kernels, entry=f.entry)),
-    Flag("--platform-index", "the platform to keep", "N", _count,
-         needs="--specialize or --decompose or --evaluate"),
-    Flag("--entry", "the function to start from, in place of @main", "NAME",
-         needs="--specialize or --decompose or --evaluate or --summary"),
-    Flag("--expand", "rewrite top-k into ordinary ops, with shapes left dynamic",
-         step=lambda m, _, f: expand(m, drop_shape_assertions=f.drop_shape_assertions)),
-    Flag("--decompose", "rewrite what other compilers lack, with shapes left dynamic",
-         step=lambda m, _, f: decompose(
-             m, keep=f.keep, kernels=f.kernels, platform_index=_platform(f),
-             drop_shape_assertions=f.drop_shape_assertions, entry=f.entry)),
-    Flag("--keep", "targets and ops to leave, with commas between; repeatable", "NAMES",
-         lambda names: names.replace(",", " ").split(), needs="--decompose", repeats=True),
     Flag("--load", "run a Python file, and use the calls that it declares; repeatable", "FILE",
          lambda path: [path], repeats=True),
-    Flag("--drop-shape-assertions", "also remove @shape_assertion",
-         needs="--expand or --decompose"),
     Flag("--mlir-print-op-generic", "print ops in the generic form"),
     Flag("--mlir-print-debuginfo", "print locations"),
     Flag("--mlir-print-local-scope", "print no aliases"),
-    Flag("--mlir-elide-elementsattrs-if-larger", "elide big literals", "N", _count),
+    Flag("--mlir-elide-elementsattrs-if-larger", "elide big literals", "N", count),
     Flag("--mlir-disable-threading", argparse.SUPPRESS),
-    Flag("--emit-bytecode", "write MLIR bytecode"),
-    Flag("--target-version", "write a portable artifact", "X.Y.Z", check_target_version),
-    Flag("--summary", "list the entry signature, the dialects and the custom calls"),
-    Flag("--evaluate", "run it on these arrays; -o gets the results as .npz", "INPUTS.npz"),
-    Flag("--engine", "interpreter (the default), xla or iree", "NAME", _engine, needs="--evaluate"),
-]}
+]
 # fmt: on
-
-
-def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog=PROGRAM,
-        usage="%(prog)s [FILE] [-o FILE] [FLAG ...] [--PASS ...]",
-        description=_DESCRIPTION,
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    parser.add_argument("input", nargs="?", default="-", metavar="FILE", help="by default, stdin")
-    forms = parser.add_mutually_exclusive_group()
-    for name, flag in FLAGS.items():
-        how: Any = {"metavar": flag.metavar} if flag.metavar else {"action": "store_true"}
-        names = ["-o", name] if name == "--output" else [name]
-        (forms if name in _FORMS else parser).add_argument(*names, help=flag.help, **how)
-    parser.set_defaults(output="-")
-    return parser
-
-
-def parse_flags(argv: Sequence[str], context: ir.Context) -> argparse.Namespace:
-    """The flags, and `steps`: each pass and transform with its value. Bad usage exits with 2."""
-    parser = make_parser()
-    _bindings.register_passes()
-    try:
-        given, rest = _split_words(argv)
-        with context:
-            typed = [_typed(name, value) for name, value in given]
-    except ValueError as error:
-        parser.error(str(error).strip().replace("target_version", "--target-version"))
-    # argparse sees only our own flags, so that it can report what is left and what conflicts.
-    own = [(name, value) for name, value in given if name in FLAGS]
-    flags = parser.parse_args([f"{n}={v}" if FLAGS[n].metavar else n for n, v in own] + rest)
-    for flag, value in typed:
-        if flag.needs and not {name for name, _ in own} & set(flag.needs.split(" or ")):
-            parser.error(f"{flag.name} needs {flag.needs}")
-        if flag.metavar:
-            setattr(flags, flag.name[2:].replace("-", "_"), value)
-    for flag in (flag for flag in FLAGS.values() if flag.repeats):
-        setattr(flags, flag.name[2:], [item for f, value in typed if f is flag for item in value])
-    flags.steps = [(f.step, value) for f, value in typed if f.step or f.type is _pipeline]
-    flags.only_expected = dict(own).get("--verify-diagnostics") == "only-expected"
-    return flags
-
-
-def _split_words(argv: Sequence[str]) -> tuple[list[tuple[str, str]], list[str]]:
-    """Each flag with its value, read as LLVM's tools spell them, and the other words."""
-    given, rest, words = list[tuple[str, str]](), list[str](), iter(argv)
-    for word in words:
-        name, equals, value = word.removeprefix("-").removeprefix("-").partition("=")
-        name = "--output" if name == "o" else f"--{name}"
-        if word == "--":
-            rest += [word, *words]
-        elif not word.startswith("-") or word == "-" or name in ("--h", "--help"):
-            rest.append("--help" if word == "-help" else word)
-        elif name not in FLAGS or FLAGS[name].metavar:
-            if name in FLAGS and not equals and (value := next(words, "\0")) == "\0":
-                raise ValueError(f"{word} needs a value")
-            given.append((name, value))
-        elif value.lower() in ("false", "0"):
-            given = [earlier for earlier in given if earlier[0] != name]
-        elif value.lower() in ("", "true", "1") or (
-            name == "--verify-diagnostics" and value in ("all", "only-expected")
-        ):
-            given.append((name, value))
-        else:
-            raise ValueError(f"{name} takes true or false, got {value!r}")
-    return given, rest
-
-
-def _typed(name: str, value: str) -> tuple[Flag, Any]:
-    """A flag's row and value. A pass becomes a pipeline, nested where the pass must be."""
-    if name in FLAGS:
-        return FLAGS[name], FLAGS[name].type(value)
-    if not (re.fullmatch(r"--[A-Za-z][\w.-]*", name, re.ASCII) and _parses(f"any({name[2:]})")):
-        if name[2:].startswith(_PASS_PREFIXES):
-            raise ValueError(f"these bindings lack the pass '{name[2:]}', or it is misspelled")
-        close = difflib.get_close_matches(name, FLAGS, 1, 0.75)
-        hint = f"; did you mean {close[0]}?" if close else ""
-        raise ValueError(f"unknown flag {name}, and these bindings have no such pass{hint}")
-    nested = "{}" if _parses(f"builtin.module({name[2:]})") else "func.func({})"
-    call = nested.format(f"{name[2:]}{{{value}}}" if value else name[2:])
-    try:
-        return FLAGS["--pass-pipeline"], _pipeline(f"builtin.module({call})")
-    except ValueError as error:
-        raise ValueError(f"bad options for {name}: {error}") from None
-
-
-def version_text() -> str:
-    def installed(name: str) -> str:
-        try:
-            return importlib.metadata.version(name)
-        except importlib.metadata.PackageNotFoundError:
-            return "(version unknown)"
-
-    dialect = "absent"
-    if _bindings.HAS_STABLEHLO:
-        dialect = (
-            f"{stablehlo.get_current_version()}, reading {stablehlo.get_minimum_version()} and up"
-        )
-    provider = f"{_bindings.PROVIDER} {installed(_bindings.PROVIDER)}"
-    return f"{PROGRAM} {installed('stablehlo-ext')}\nbindings: {provider}\nStableHLO: {dialect}\n"

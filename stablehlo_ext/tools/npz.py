@@ -43,7 +43,7 @@ def evaluated(module: ir.Module, flags: argparse.Namespace) -> bytes:
     results = evaluate(
         module,
         *arrays,
-        engine=flags.engine or "interpreter",
+        engine=flags.engine,
         kernels=flags.kernels,
         platform_index=flags.platform_index,
         entry=flags.entry,
@@ -51,10 +51,13 @@ def evaluated(module: ir.Module, flags: argparse.Namespace) -> bytes:
     if flags.output == "-":
         lines = (f"{x.dtype}{list(x.shape)}\n{x}\n" for x in results)
         return "".join(lines).encode()
-    # NumPy's format has no name for bfloat16 and its like, so they go as plain bytes.
-    arrays = [x if is_numpys_own(x.dtype) else x.view(f"V{x.itemsize}") for x in results]
-    np.savez(buffer := io.BytesIO(), *arrays)
+    np.savez(buffer := io.BytesIO(), *map(as_saved, results))
     return buffer.getvalue()
+
+
+def as_saved(array: NDArray[Any]) -> NDArray[Any]:
+    """NumPy's format has no name for bfloat16 and its like, so they go as plain bytes."""
+    return array if is_numpys_own(array.dtype) else array.view(f"V{array.itemsize}")
 
 
 def _typed(array: NDArray[Any], declared: ir.Type) -> NDArray[Any]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import attribute_names, ir
 from stablehlo_ext.core.operations import blocks, copy_module, find_ops, key_of, terminator
@@ -27,12 +29,20 @@ from stablehlo_ext.types.avals import is_token
 from stablehlo_ext.types.dims import element_type
 from stablehlo_ext.types.dtypes import ir_type_to_dtype
 
-ENGINES = {"interpreter": prepare_interpreter, "xla": prepare_xla, "iree": prepare_iree}
+ENGINES: dict[str, Callable[[ir.Module], Program]] = {
+    "interpreter": prepare_interpreter,
+    "xla": prepare_xla,
+    "iree": prepare_iree,
+}
 # With a start that depends on data, the refiner leaves it in place.
 _SLICE = "stablehlo.real_dynamic_slice"
 
 
 def static_program(module: ir.Module, engine: str, kernels: Kernels) -> Program:
+    return prepare(bare(decomposed_for(module, engine, kernels)), engine, kernels)
+
+
+def decomposed_for(module: ir.Module, engine: str, kernels: Kernels) -> ir.Module:
     rules = {**all_rules(kernels), _SLICE: DYNAMIC_SHAPES[_SLICE], **_collectives(module)}
     if engine == "xla":
         rules = {key: rule for key, rule in rules.items() if not _runs_on_xla(key)}
@@ -40,7 +50,10 @@ def static_program(module: ir.Module, engine: str, kernels: Kernels) -> Program:
         rewrite(module, rules, nested=True)
         # A decomposition may use CHLO or a dynamic op.
         module = make_static(module, data_types(entry_function(module)), {}, kernels)
-    module = _bare(module)
+    return module
+
+
+def prepare(module: ir.Module, engine: str, kernels: Kernels) -> Program:
     if engine == "iree":
         make_plain(module, kernels, {})
     return ENGINES[engine](checked(module))
@@ -57,7 +70,7 @@ def dynamic_program(module: ir.Module, kernels: Kernels) -> Program:
     strip_bounds(find_ops(module.operation))
     run_passes(module, "symbol-dce")
     make_plain(module, kernels, {**DROP_ASSERTIONS, **_collectives(module)})
-    return prepare_iree(checked(_bare(module)))
+    return prepare_iree(checked(bare(module)))
 
 
 def shape_checks(module: ir.Module) -> ir.Module:
@@ -76,13 +89,13 @@ def _collectives(module: ir.Module) -> Rewrites:
     return ONE_DEVICE if set(device_counts(module)) <= {1, None} else {}
 
 
-def _bare(module: ir.Module) -> ir.Module:
+def bare(module: ir.Module, entry: str | None = None) -> ir.Module:
     """With a `main` of plain arrays, and nothing that says where they live."""
     hide_vendor_attributes(module)
     remove_attributes(module.operation, attribute_names(module.operation))
     for op in find_ops(module.operation, {CONSTANT}):
         read_resource(op)
-    rename(module, entry_function(module), "main")
+    rename(module, entry_function(module, entry), "main")
     module = without_quantization(module)
     main = entry_function(module)
     returned = [v for v in terminator(blocks(main)[-1]).operands if not is_token(v.type)]

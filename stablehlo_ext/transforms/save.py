@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.core.context import entered
-from stablehlo_ext.core.operations import copy_module, find_ops
+from stablehlo_ext.core.operations import Root, copy_module, find_ops
 from stablehlo_ext.core.progress import announced
 from stablehlo_ext.formats.artifacts import check_target_version, to_artifact
 from stablehlo_ext.formats.exports import ModuleLike
@@ -58,13 +58,13 @@ def save(
         write_output(os.path.join(os.curdir, os.fsdecode(path)), write)
 
 
-def print_module(module: ir.Module, file: BinaryIO, **options: Any) -> None:
+def print_module(module: Root, file: BinaryIO, **options: Any) -> None:
     with _Sink(file) as sink:
         module.operation.print(file=sink, binary=True, assume_verified=True, **options)
     file.write(b"\n")
 
 
-def write_bytecode(module: ir.Module, file: BinaryIO) -> None:
+def write_bytecode(module: Root, file: BinaryIO) -> None:
     with _Sink(file) as sink:
         module.operation.write_bytecode(sink)
 

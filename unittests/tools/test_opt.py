@@ -11,7 +11,6 @@ from support import EXPORT
 
 import stablehlo_ext as sx
 from stablehlo_ext.core.origin import Source
-from stablehlo_ext.tools import opt
 from stablehlo_ext.tools.expected import check_expectations
 
 COMMAND = [sys.executable, "-m", "stablehlo_ext"]
@@ -23,20 +22,6 @@ func.func @main(%x: tensor<4xf32>, %k: tensor<i32>) {
   return
 }
 """
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capfd):
-    """Runs the tool in this process on `in.mlir`, and gives its status, output and errors."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(content, *flags):
-        (tmp_path / "in.mlir").write_bytes(
-            content if isinstance(content, bytes) else content.encode()
-        )
-        return (opt.main(["in.mlir", *flags]), *capfd.readouterr())
-
-    return run
 
 
 @pytest.mark.parametrize(

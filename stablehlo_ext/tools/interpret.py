@@ -1,0 +1,169 @@
+"""`--interpret`: running a module with its checks, probes and prints."""
+
+from __future__ import annotations
+
+import argparse
+import collections
+import csv
+import io
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stablehlo_ext._bindings import ir
+from stablehlo_ext.attributes.literals import dense, named_attribute, to_numpy
+from stablehlo_ext.core.context import entered
+from stablehlo_ext.core.diagnostics import Diagnostic, as_value_error
+from stablehlo_ext.core.operations import copy_module, find_ops
+from stablehlo_ext.core.text import printable
+from stablehlo_ext.formats.nesting import MAX_NESTING, nesting_depth
+from stablehlo_ext.formats.output import write_output
+from stablehlo_ext.ops.sizes import constant
+from stablehlo_ext.ops.symbols import symbol_of
+from stablehlo_ext.rewrites.driver import run_passes
+from stablehlo_ext.rewrites.entry import entry_function, functions_of, make_only_public
+from stablehlo_ext.tools.checks import Array, Check, find_check_calls, find_checks
+from stablehlo_ext.tools.command import writing
+from stablehlo_ext.tools.npz import as_saved
+from stablehlo_ext.transforms.arg_types import split_types
+from stablehlo_ext.transforms.verify import verify
+from stablehlo_ext.transforms.watching import run_watched, watch
+from stablehlo_ext.types.avals import as_type
+from stablehlo_ext.types.dtypes import dtype_to_ir_type, element_info
+
+_ARGS_FORM = "--args takes a list such as [dense<1> : tensor<2xi32>, ...]"
+
+
+class _Probe(NamedTuple):
+    name: str
+
+
+class _Print(NamedTuple):
+    name: str
+
+
+def read_arguments(text: str, context: ir.Context) -> list[Array]:
+    if nesting_depth(data := os.fsencode(text)) > MAX_NESTING or not data.isascii():
+        raise ValueError(_ARGS_FORM)
+    with as_value_error(_ARGS_FORM), entered(context):
+        # In a dictionary, since the bindings cannot take a complex literal out of an array.
+        is_list = isinstance(ir.Attribute.parse(text), ir.ArrayAttr)
+        entries = split_types(text.strip()[1:-1]) if is_list else []
+        holders = [ir.DictAttr(ir.Attribute.parse(f"{{x = {entry}}}")) for entry in entries]
+    literals = [named_attribute(holder, "x") for holder in holders]
+    if not is_list or not all(isinstance(x, ir.DenseElementsAttr) for x in literals):
+        raise ValueError(f"{_ARGS_FORM}, got {text[:200]!r}")
+    return list(map(to_numpy, literals))
+
+
+def interpret(module: ir.Module, flags: argparse.Namespace, found: list[Diagnostic]) -> str:
+    """What the program prints, and then its results. Each failed check is added to `found`."""
+    functions = functions_of(module)
+    if not functions and not find_ops(module.operation, {"func.func"}):
+        return ""
+    verify(module, kernels=flags.kernels)
+    entry = symbol_of(functions[0]) if len(functions) == 1 and flags.entry is None else flags.entry
+    with entered(module.context):
+        found += _never_run(module, entry)
+        watchers = _place_watches(module)
+        results, sightings = run_watched(
+            module,
+            flags.arrays,
+            engine=flags.engine,
+            kernels=flags.kernels,
+            entry=entry,
+            platform_index=flags.platform_index,
+        )
+        lines, failed = [], set()
+        probed: dict[str, list[Array]] = collections.defaultdict(list)
+        saved: list[tuple[str, Array]] = []
+        for index, arrays in sightings:
+            watcher = watchers[index]
+            if isinstance(watcher, _Print):
+                lines.append(f"{watcher.name} = {_as_text(arrays[0])}")
+            elif isinstance(watcher, _Probe):
+                probed[watcher.name] += arrays
+                saved.append((watcher.name, arrays[0]))
+            elif index not in failed and (failure := _failure(watcher, arrays, probed)):
+                failed.add(index)
+                found.append(Diagnostic("error", "check", failure, watcher.location))
+        if flags.probe_output_dir is not None:
+            _save_probes(flags.probe_output_dir, saved)
+        lines += [str(dense(x)) if flags.interpreter_print_dense else _as_text(x) for x in results]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _never_run(module: ir.Module, entry: str | None) -> list[Diagnostic]:
+    """A warning for each function that has checks, and that the entry does not lead to."""
+    make_only_public(copy := copy_module(module), entry_function(copy, entry))
+    run_passes(copy, "symbol-dce")
+    used, found = set(map(symbol_of, functions_of(copy))), []
+    for function in functions_of(module):
+        if (name := symbol_of(function)) not in used:
+            cause = f"this check never runs, because the entry does not call @{printable(name)}"
+            checks = find_checks(function) + find_check_calls(function)
+            found += [Diagnostic("warning", "check", cause, op.location) for op, _ in checks[:1]]
+    return found
+
+
+def _place_watches(module: ir.Module) -> list[Check | _Probe | _Print]:
+    pairs: list[tuple[ir.Operation, Any]] = find_checks(module) + find_check_calls(module)
+    for op in find_ops(module.operation, {"interpreter.probe"}):
+        name = ir.StringAttr(op.attributes["probe_id"]).value_bytes
+        pairs.append((op, _Probe(name.decode(errors="surrogateescape"))))
+    for op in find_ops(module.operation, {"interpreter.print"}):
+        pairs.append((op, _Print(op.operands[0].get_name())))
+    for index, (op, watcher) in enumerate(pairs):
+        with op.location, ir.InsertionPoint(op):
+            watch(list(op.operands), index)
+            for result in op.results:  # `@check.eq` gives true, or the run has failed.
+                is_probe = isinstance(watcher, _Probe)
+                result.replace_all_uses_with(op.operands[0] if is_probe else constant(True, None))
+        op.erase()
+    return [watcher for _, watcher in pairs]
+
+
+def _failure(check: Check, arrays: Sequence[Array], probed: dict[str, list[Array]]) -> str | None:
+    if check.probe_id is None:
+        return check.failure(
+            arrays[0], arrays[-1] if check.value is None else to_numpy(check.value)
+        )
+    if not 0 <= check.iteration < len(earlier := probed[check.probe_id]):
+        return (
+            f'{check.name} failed: the probe "{printable(check.probe_id)}" has run '
+            f"{len(earlier)} times, and so has no iteration {check.iteration}"
+        )
+    return check.failure(earlier[check.iteration], arrays[0])
+
+
+def _save_probes(folder: str, saved: Sequence[tuple[str, Array]]) -> None:
+    """In the layout of StableHLO's own tool."""
+    os.makedirs(folder, exist_ok=True)
+    rows = csv.writer(index := io.StringIO(), lineterminator="\n")
+    for number, (name, array) in enumerate(saved, 1):
+        path = os.path.join(folder, f"probe{number}.npy")
+        np.save(path, as_saved(array))
+        rows.writerow([name, as_type(array, ir.Context.current, "probe"), path])
+    write_output(os.path.join(folder, "index.csv"), writing(os.fsencode(index.getvalue())))
+
+
+def _as_text(array: Array) -> str:
+    """As StableHLO's own tool lays a tensor out."""
+    kind, element = element_info(array.dtype).kind, dtype_to_ir_type(array.real.dtype)
+
+    def number(x: Any) -> str:
+        if kind not in "fc":
+            return str(x).lower()
+        parts = [x.real, x.imag] if kind == "c" else [x]
+        spelled = ", ".join(str(ir.FloatAttr.get(element, float(p))).split()[0] for p in parts)
+        return f"[{spelled}]" if kind == "c" else spelled
+
+    def rows(x: Array, indent: str) -> str:
+        if x.ndim == 1 or not len(x):
+            return f"{indent}[{', '.join(map(number, x))}]"
+        return f"{indent}[\n" + ",\n".join(rows(row, indent + "  ") for row in x) + f"\n{indent}]"
+
+    body = f"\n{rows(array, '  ')}\n" if array.ndim else number(array[()])
+    return f"{as_type(array, ir.Context.current, 'result')} {{{body}}}"
