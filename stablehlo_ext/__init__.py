@@ -44,7 +44,9 @@ from stablehlo_ext.ops.tuples import (
     untuple,
     wrap_results_in_tuple,
 )
+from stablehlo_ext.tools.diff import Diff, diff
 from stablehlo_ext.tools.notebook import load_ipython_extension, unload_ipython_extension
+from stablehlo_ext.tools.summary import Summary, summary
 from stablehlo_ext.transforms.decompose import decompose, expand
 from stablehlo_ext.transforms.evaluate import compile, evaluate
 from stablehlo_ext.transforms.save import save, serialize
@@ -65,18 +67,19 @@ from stablehlo_ext.types.shaped import (
 
 __all__ = [
     "BOOL", "COMPLEX", "DYNAMIC_OPS", "FLOAT", "I32", "INTEGER", "KERNELS", "UI64", "ArrayShape",
-    "Attr", "Bounded", "Callee", "CrashError", "CustomCallAdaptor", "Diagnostic",
+    "Attr", "Bounded", "Callee", "CrashError", "CustomCallAdaptor", "Diagnostic", "Diff",
     "DynamicApproxTopKOpAdaptor", "DynamicReduceWindowOpAdaptor", "DynamicRngBitGeneratorOpAdaptor",
     "DynamicTopKOpAdaptor", "Element", "Kernel", "Layout", "NamedTensorType", "Operand", "Operands",
-    "ParseError", "PseudoOpAdaptor", "Result", "Results", "ShapedArray", "Tensor", "TensorOf",
-    "TensorView", "TokenShape", "TupleShape", "TypeBuilder", "VerificationError", "Window",
-    "aval_to_ir_type", "clone", "column_major", "compatible", "compile", "constant_integers",
-    "constraint", "custom_call", "decompose", "dense", "dense_ints", "diagnose", "dtype_to_ir_type",
-    "dynamic_approx_top_k", "dynamic_reduce_window", "dynamic_rng_bit_generator", "dynamic_top_k",
-    "element_type", "evaluate", "expand", "flatten_tuple", "func", "function", "has_custom_layout",
-    "ir", "ir_type_to_dtype", "is_empty_tuple", "layout_attributes", "load",
-    "load_ipython_extension", "make_ir_context", "module", "pack_tuple", "parse", "parse_shape",
-    "save", "serialize", "shape", "shape_to_type", "specialize", "stablehlo", "strided_layout",
-    "to_numpy", "tuple_from_results", "type_to_shape", "unload_ipython_extension", "untuple",
-    "verify", "verify_source_target_pairs", "wrap_results_in_tuple",
+    "ParseError", "PseudoOpAdaptor", "Result", "Results", "ShapedArray", "Summary", "Tensor",
+    "TensorOf", "TensorView", "TokenShape", "TupleShape", "TypeBuilder", "VerificationError",
+    "Window", "aval_to_ir_type", "clone", "column_major", "compatible", "compile",
+    "constant_integers", "constraint", "custom_call", "decompose", "dense", "dense_ints",
+    "diagnose", "diff", "dtype_to_ir_type", "dynamic_approx_top_k", "dynamic_reduce_window",
+    "dynamic_rng_bit_generator", "dynamic_top_k", "element_type", "evaluate", "expand",
+    "flatten_tuple", "func", "function", "has_custom_layout", "ir", "ir_type_to_dtype",
+    "is_empty_tuple", "layout_attributes", "load", "load_ipython_extension", "make_ir_context",
+    "module", "pack_tuple", "parse", "parse_shape", "save", "serialize", "shape", "shape_to_type",
+    "specialize", "stablehlo", "strided_layout", "summary", "to_numpy", "tuple_from_results",
+    "type_to_shape", "unload_ipython_extension", "untuple", "verify", "verify_source_target_pairs",
+    "wrap_results_in_tuple",
 ]  # fmt: skip

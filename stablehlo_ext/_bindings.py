@@ -210,6 +210,8 @@ def defining_op(value: Value) -> ir.Operation | None:
     return None if isinstance(owner, ir.Block) else owner.operation
 
 
+# For `get_asm`. MLIR 19 has no such option.
+WITHOUT_RESOURCES: dict[str, Any] = {"large_resource_limit": 64} if PROVIDER == "jaxlib" else {}
 CAN_PARSE_FILES = hasattr(ir.Module, "parseFile")
 CAN_MOVE_OP_LOCATIONS = getattr(ir.Operation.location, "fset", None) is not None
 CAN_MOVE_ARGUMENT_LOCATIONS = hasattr(ir.BlockArgument, "set_location")

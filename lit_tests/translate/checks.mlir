@@ -81,3 +81,41 @@ func.func @forgotten(%x: tensor<f32>) {
   check.expect_eq %x, %x : tensor<f32>
   return
 }
+
+// -----
+
+module @inner {
+  func.func @main(%x: tensor<f32>) {
+    // expected-warning @below {{it is in none of the outermost module's functions}}
+    check.expect_almost_eq %x, %x, tolerance = 1e-3 : tensor<f32>
+    return
+  }
+}
+func.func @main() {
+  %x = stablehlo.constant dense<1> : tensor<2xi32>
+  %y = stablehlo.constant dense<1> : tensor<3xi32>
+  %a = stablehlo.convert %x : (tensor<2xi32>) -> tensor<?xi32>
+  %b = stablehlo.convert %y : (tensor<3xi32>) -> tensor<?xi32>
+  // expected-error @below {{got int32[2], expected int32[3]}}
+  check.expect_eq %a, %b : tensor<?xi32>
+  return
+}
+
+// -----
+
+func.func @main() {
+  %x = stablehlo.constant dense<1> : tensor<i32>
+  // expected-error @below {{@check.expect_equal is unknown}}
+  stablehlo.custom_call @check.expect_equal(%x, %x) : (tensor<i32>, tensor<i32>) -> ()
+  return
+}
+
+// -----
+
+func.func @main() {
+  %x = stablehlo.constant dense<1.0> : tensor<f32>
+  %q = stablehlo.uniform_quantize %x : (tensor<f32>) -> tensor<!quant.uniform<i8:f32, 0.5:3>>
+  // expected-error @below {{pass it through uniform_dequantize first}}
+  check.expect_eq %q, %q : tensor<!quant.uniform<i8:f32, 0.5:3>>
+  return
+}

@@ -51,3 +51,59 @@ func.func @main() {
   }) : (tensor<i32>) -> ()
   return
 }
+
+// -----
+
+func.func @main() {
+  %no = stablehlo.constant dense<false> : tensor<i1>
+  %y = "stablehlo.if"(%no) ({
+    check.expect_eq_const %no, dense<true> : tensor<i1>
+    stablehlo.return %no : tensor<i1>
+  }, {
+    %yes = stablehlo.not %no : tensor<i1>
+    // expected-error @below {{got true, expected false}}
+    check.expect_eq %yes, %no : tensor<i1>
+    stablehlo.return %yes : tensor<i1>
+  }) : (tensor<i1>) -> tensor<i1>
+  check.expect_eq_const %y, dense<true> : tensor<i1>
+  return
+}
+
+// -----
+
+func.func @main() {
+  %x = stablehlo.constant dense<1> : tensor<2xi32>
+  %y = "stablehlo.map"(%x) ({
+  ^bb0(%a: tensor<i32>):
+    // expected-error @below {{no check or probe can run inside stablehlo.map}}
+    check.expect_eq %a, %a : tensor<i32>
+    stablehlo.return %a : tensor<i32>
+  }) {dimensions = array<i64: 0>} : (tensor<2xi32>) -> tensor<2xi32>
+  return
+}
+
+// -----
+
+func.func @main() {
+  %zero = stablehlo.constant dense<0> : tensor<i32>
+  %half = stablehlo.constant dense<-1.5> : tensor<f32>
+  %sine = stablehlo.sine %half : tensor<f32>
+  %floor = stablehlo.floor %sine : tensor<f32>
+  %below = stablehlo.convert %floor : (tensor<f32>) -> tensor<i32>
+  "stablehlo.case"(%below) ({
+    check.expect_eq %zero, %below : tensor<i32>
+    stablehlo.return
+  }, {
+    %is_negative = stablehlo.compare LT, %below, %zero : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    "stablehlo.if"(%is_negative) ({
+      // expected-error @below {{got -1, expected 0}}
+      check.expect_eq %below, %zero : tensor<i32>
+      stablehlo.return
+    }, {
+      check.expect_eq %below, %zero : tensor<i32>
+      stablehlo.return
+    }) : (tensor<i1>) -> ()
+    stablehlo.return
+  }) : (tensor<i32>) -> ()
+  return
+}

@@ -10,6 +10,7 @@ from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.lifetime import remember
+from stablehlo_ext.core.places import unknown_location, users_line
 
 
 def make_ir_context() -> ir.Context:
@@ -32,8 +33,8 @@ def module(name: str | None = None) -> Iterator[ir.Module]:
     The context is the ambient one, or a new one when there is none.
     """
     context = given_or_new_context(None)
-    with context, resolve_location(None, context):
-        created = ir.Module.create()
+    with entered(context):
+        created = ir.Module.create(resolve_location(None, context))
         if name is not None:
             symbol = ir.StringAttr.get(arguments.symbol_name(name, "name"))
             created.operation.attributes["sym_name"] = symbol
@@ -74,13 +75,20 @@ def require_dialect(context: ir.Context, op_name: str = "stablehlo.custom_call")
 
 
 def resolve_location(loc: ir.Location | None, context: ir.Context) -> ir.Location:
+    """`loc`, or else the ambient location if it says anything, or else the user's Python line."""
     if loc is not None:
         require_context(arguments.instance(loc, ir.Location, "loc"), context, "loc")
         return loc
     ambient = _bindings.current_location()
-    if ambient is not None and ambient.context is context:
-        return ambient
-    return ir.Location.unknown(context)
+    if ambient is None or ambient == unknown_location(context) or ambient.context is not context:
+        return users_line(context)
+    return ambient
+
+
+def ambient_location(context: ir.Context) -> ir.Location:
+    ambient = _bindings.current_location()
+    is_usable = ambient is not None and ambient.context is context
+    return ambient if ambient is not None and is_usable else unknown_location(context)
 
 
 def resolve_insertion_point(ip: ir.InsertionPoint | None) -> ir.InsertionPoint:
@@ -118,7 +126,7 @@ def building(loc: ir.Location | None, ip: ir.InsertionPoint | None) -> Iterator[
 @contextlib.contextmanager
 def entered(context: ir.Context) -> Iterator[None]:
     """Enters `context` with a location, which the bindings' checked getters need."""
-    with context, resolve_location(None, context):
+    with context, ambient_location(context):
         yield
 
 

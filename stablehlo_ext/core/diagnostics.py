@@ -37,9 +37,13 @@ class Place(NamedTuple):
 def place_of(location: ir.Location | None) -> Place | None:
     """The first position in `location`: in a JAX call stack, the innermost Python frame."""
     # The accessors of locations differ between versions, but their text does not.
-    for quoted, line, column in _LOCATION_STRING.findall(str(location)):
-        if line and location is not None:
-            name = ir.StringAttr(ir.Attribute.parse(f'"{quoted}"', location.context)).value_bytes
+    return None if location is None else place_in(str(location), location.context)
+
+
+def place_in(printed: str, context: ir.Context) -> Place | None:
+    for quoted, line, column in _LOCATION_STRING.findall(printed):
+        if line:
+            name = ir.StringAttr(ir.Attribute.parse(f'"{quoted}"', context)).value_bytes
             return Place(name.decode(errors="replace"), int(line), int(column or 0))
     return None
 
@@ -69,7 +73,7 @@ class Diagnostic:
         place = self.place
         severity = paint(f"{self.severity}:", _COLOURS[self.severity])
         lines = [f"{paint(f'{self._where()}:', '1')} {severity} {paint(self.message, '1')}"]
-        if place and (quoted := self.source_line or _line_on_disk(place)):
+        if place and (quoted := self.source_line or source_line(place)):
             # Python's columns, which JAX records, count from 0.
             column = max(place.column - (not place.filename.endswith(".py")), 0)
             start = max(column - _QUOTED_WIDTH // 2, 0) if len(quoted) > _QUOTED_WIDTH else 0
@@ -97,8 +101,9 @@ def _unpickle(place: Place | None, fields: dict[str, Any]) -> Diagnostic:
     return dataclasses.replace(Diagnostic(**fields), location=location)
 
 
-def _line_on_disk(place: Place) -> str:
-    if not os.path.isfile(place.filename):
+def source_line(place: Place) -> str:
+    """From the disk, or from a notebook's cell, which only `linecache` has."""
+    if place.filename not in linecache.cache and not os.path.isfile(place.filename):
         return ""
     linecache.checkcache(place.filename)
     return linecache.getline(place.filename, place.line).rstrip("\r\n")
@@ -111,15 +116,13 @@ def quote_source(diagnostics: Iterable[Diagnostic], source: Source) -> list[Diag
     """
 
     def quote(diagnostic: Diagnostic) -> Diagnostic:
-        place, location, source_line = diagnostic.place, diagnostic.location, None
+        place, location, quoted = diagnostic.place, diagnostic.location, None
         if place and location and place.filename in (source.name, "-"):
             line = place.line + (source.first_line - 1) * (place.filename == "-")
             location = ir.Location.file(source.name, line, place.column, context=location.context)
-            source_line = source.lines.get(line, b"").decode(errors="replace").rstrip("\r")
+            quoted = source.lines.get(line, b"").decode(errors="replace").rstrip("\r")
         notes = tuple(map(quote, diagnostic.notes))
-        return dataclasses.replace(
-            diagnostic, location=location, notes=notes, source_line=source_line
-        )
+        return dataclasses.replace(diagnostic, location=location, notes=notes, source_line=quoted)
 
     return [quote(diagnostic) for diagnostic in diagnostics]
 

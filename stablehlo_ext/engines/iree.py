@@ -54,12 +54,16 @@ def _iree(name: str) -> Any:
         ) from error
 
 
+def check_iree_elements(ops: Sequence[ir.Operation]) -> None:
+    check_elements(ops, _NAME, lambda row: row.bits >= 8 or row.kind == "b", '; try engine="xla"')
+
+
 def prepare_iree(module: ir.Module) -> Program:
     """Compiles a decomposed module, whose shapes may be dynamic, and changes it."""
     compiler, runtime = _iree("compiler"), _iree("runtime")
     ops, main = find_ops(module.operation), entry_function(module)
     check_runs_here(ops, _NAME)
-    check_elements(ops, _NAME, lambda row: row.bits >= 8 or row.kind == "b", '; try engine="xla"')
+    check_iree_elements(ops)
     for op in ops:
         if op.name in (CUSTOM_CALL, "stablehlo.rng"):
             raise refusal(op, _NAME, '; try engine="xla"')

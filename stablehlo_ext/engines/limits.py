@@ -37,6 +37,8 @@ def check_runs_here(ops: Sequence[ir.Operation], engine: str) -> None:
             raise refusal(op, engine, ": it is for several devices or replicas, and there is one")
         if op.name in _WITH_THE_HOST:
             raise refusal(op, engine, ": it talks to a host or a device that is not there")
+        if key_of(op).startswith(("@check.dialect.", "@check.expect_")):
+            raise refusal(op, engine, ": only `stablehlo-ext-translate --interpret` runs checks")
         if _CALLBACK.fullmatch(key_of(op)):
             raise refusal(
                 op, engine, ": the Python function of a host callback is not in the module"

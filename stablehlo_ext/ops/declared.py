@@ -305,13 +305,6 @@ class DeclaredCall(CustomCallAdaptor):
             return "missing or invalid" if attribute is None else str(attribute)[:200]
 
 
-def rule_verdicts(adaptor: DeclaredCall) -> list[tuple[Rule, list[Diagnostic] | None]]:
-    """Each rule with its diagnostics, or with None if another fault kept it from being checked."""
-    faults = adaptor._faults(Symbols())
-    found = {rule: [d for broken, d in faults if broken == rule and d] for rule in adaptor.rules}
-    return [(r, found[r] or (None if (r, None) in faults else [])) for r in adaptor.rules]
-
-
 def describe(found: object) -> str:
     """A field's types, with the values of small constants."""
     if isinstance(found, list) and all(isinstance(item, ir.Value) for item in found):

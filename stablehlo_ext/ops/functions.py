@@ -8,9 +8,16 @@ from typing import Any
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import Value, func, ir
 from stablehlo_ext.core import arguments
-from stablehlo_ext.core.context import building, enclosing_op, require_dialect
+from stablehlo_ext.core.context import (
+    ambient_location,
+    building,
+    context_at,
+    enclosing_op,
+    require_dialect,
+)
 from stablehlo_ext.core.lifetime import keep_alive, record_of
-from stablehlo_ext.core.operations import as_value, blocks, nearest_module, terminator
+from stablehlo_ext.core.operations import as_value, blocks, find_ops, nearest_module, terminator
+from stablehlo_ext.core.places import unknown_location
 from stablehlo_ext.core.rollback import undone_on_failure
 from stablehlo_ext.ops.sizes import cast
 from stablehlo_ext.ops.symbols import set_signature
@@ -37,6 +44,8 @@ def function(
     def build(body: Callable[..., Any]) -> func.FuncOp:
         if not callable(body):
             raise arguments.wrong_type("the function's body", "callable", body)
+        # In the body, an ambient line of Python would stand in for each builder's own.
+        inner = ambient_location(context_at(ip)) if loc is None else loc
         with building(loc, ip) as context:
             require_dialect(context, "func.func")
             inputs = as_types(arg_types, context, "arg_types")
@@ -50,13 +59,24 @@ def function(
             created, entry = _bindings.add_function(name, inputs, visibility, place)
             record = record_of(module)
             with undone_on_failure(created.operation), ir.InsertionPoint(entry):
-                returned = body(*[keep_alive(value, record) for value in entry.arguments])
+                with inner:
+                    returned = body(*[keep_alive(value, record) for value in entry.arguments])
                 results = returned_values(returned, context)
                 func.ReturnOp(results)
             set_signature(created.operation, inputs, [value.type for value in results])
+            if inner != created.location:
+                _place_bare_ops(created.operation)
             return created
 
     return build
+
+
+def _place_bare_ops(function: ir.Operation) -> None:
+    """The bindings' own builders know no Python line, so their ops get the function's."""
+    unknown, place = unknown_location(function.context), function.location
+    for op in find_ops(function) if _bindings.CAN_MOVE_OP_LOCATIONS else ():
+        if op.location == unknown:
+            op.location = place
 
 
 def returned_values(returned: Any, context: ir.Context) -> list[Value]:

@@ -14,7 +14,13 @@ from stablehlo_ext._bindings import Value, defining_op, ir, stablehlo
 from stablehlo_ext.attributes.casting import as_array
 from stablehlo_ext.attributes.literals import make_dense
 from stablehlo_ext.core import arguments
-from stablehlo_ext.core.context import context_at, enclosing_op, require_context, require_dialect
+from stablehlo_ext.core.context import (
+    context_at,
+    enclosing_op,
+    require_context,
+    require_dialect,
+    resolve_location,
+)
 from stablehlo_ext.core.diagnostics import mlir_diagnostics
 from stablehlo_ext.core.lifetime import keep_alive, record_of
 from stablehlo_ext.core.operations import ValueLike, as_value
@@ -597,7 +603,13 @@ def emit(
         elif isinstance(entry, int):
             attributes[key] = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), entry)
     values = [operand.value for operand in operands]
-    op = ir.Operation.create(f"stablehlo.{name}", [type_for(shape, dtype)], values, attributes)
+    op = ir.Operation.create(
+        f"stablehlo.{name}",
+        [type_for(shape, dtype)],
+        values,
+        attributes,
+        loc=resolve_location(None, context),
+    )
     try:
         op.verify()
     except ir.MLIRError:

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
+import hashlib
 import math
 
+import numpy as np
+
 from stablehlo_ext._bindings import ir
-from stablehlo_ext.attributes.literals import MAX_SIZES, make_dense, to_numpy
+from stablehlo_ext.attributes.literals import MAX_SIZES, make_dense, named_attribute, to_numpy
 from stablehlo_ext.core.diagnostics import error_at
-from stablehlo_ext.core.operations import find_ops
+from stablehlo_ext.core.operations import copy_module, find_ops
 from stablehlo_ext.types.dtypes import element_info
 
 CONSTANT = "stablehlo.constant"
+DIGEST = "stablehlo_ext.digest"
+_CONSTANTS = (CONSTANT, "mhlo.constant", "arith.constant")
+_MAX_SHOWN = 100  # MLIR prints a longer literal in hex.
 
 
 def is_dense(constant: ir.Operation) -> bool:
@@ -49,5 +56,23 @@ def bytes_of(type: ir.Type) -> int:
 
 
 def weight_bytes(module: ir.Module) -> int:
-    names = {f"{dialect}.constant" for dialect in ("stablehlo", "mhlo", "arith")}
-    return sum(bytes_of(op.result.type) for op in find_ops(module.operation, names))
+    return sum(bytes_of(op.result.type) for op in find_ops(module.operation, _CONSTANTS))
+
+
+def without_weights(module: ir.Module, *, with_digests: bool = False) -> ir.Module:
+    """A copy to look at, whose large constants are zeros. Each may keep a digest of its bytes."""
+    copy = copy_module(module)
+    for op in find_ops(copy.operation, _CONSTANTS):
+        value = named_attribute(op, "value")
+        type = getattr(value, "type", None)
+        if not isinstance(type, ir.RankedTensorType) or getattr(value, "is_splat", False):
+            continue
+        if math.prod(type.shape) > _MAX_SHOWN or not isinstance(value, ir.DenseElementsAttr):
+            with contextlib.suppress(TypeError, ValueError):  # An odd type, or an elided resource.
+                if with_digests:
+                    digest = hashlib.sha256(to_numpy(value).reshape(-1).view(np.uint8).data)
+                    op.attributes[DIGEST] = ir.StringAttr.get(digest.hexdigest()[:16])
+                zero = np.zeros((), element_info(type.element_type).dtype)
+                zeros = make_dense(np.broadcast_to(zero, type.shape), None, op.context)
+                op.attributes["value"] = zeros if zeros.type == type else value
+    return copy

@@ -6,6 +6,7 @@ form can carry. After printing, it becomes the op again. MLIR reads the literals
 
 from __future__ import annotations
 
+import dataclasses
 import re
 
 from stablehlo_ext._bindings import ir
@@ -14,7 +15,7 @@ from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops, target_of
 from stablehlo_ext.core.origin import Source
 from stablehlo_ext.transforms.arg_types import split_types
 
-PREFIX = b"check."
+PREFIX = b"check.expect_"
 TARGET = "check.dialect."
 FORMS = {
     "expect_eq": "%a, %b : TYPE",
@@ -48,8 +49,8 @@ _VALUE, _TYPE = rf"%{_NAME}(?:#[0-9]+)?", rf"(?:tensor{_}{_ANGLES}|!{_NAME})"
 _LITERAL = rf"(?:dense|dense_resource|sparse){_}{_ANGLES}{_}:{_}(?P<literal_type>{_TYPE})"
 _KEYWORD = rf",{_}(\w+){_}={_}({_STRING}|[-+.\w]++)(?:{_}:{_}[su]?[fi][0-9]+\b)?"
 _START = re.compile(
-    rf'"check\.(?P<generic>\w+)"(?={_}\()|{_STRING}|{_COMMENT}|(?<![\w$.@%#!^-])check\.(?P<name>\w+)'
-    r"(?![\w.$]|\s*[=,}])"  # That would be an attribute's name.
+    rf'(?<!@)"check\.(?P<generic>expect_\w+)"(?={_}\({_}[%)])|{_STRING}|{_COMMENT}'
+    r"|(?<![\w$.@%#!^<-])check\.(?P<name>expect_\w+)(?![\w.$]|\s*[=,}])"  # No attribute's name.
 )
 _CUSTOM = re.compile(
     rf"{_}(?P<a>{_VALUE})(?:{_},{_}(?:(?P<b>{_VALUE})|(?P<literal>{_LITERAL}|#{_NAME})))?"
@@ -107,6 +108,8 @@ def _custom(name: str, op: re.Match[str]) -> str | None:
             return None
         if keyword:
             attribute, type = _KEYWORDS[keyword]
+            if type == "f64" and re.fullmatch(r"[0-9]+([eE][-+]?[0-9]+)?", value):
+                value = re.sub("^[0-9]+", r"\g<0>.0", value)  # MLIR's floats need a point.
             more.append(f"{attribute} = {value}" + f" : {type}" * bool(type))
     type = op["type"] or op["literal_type"]
     if op["literal"]:
@@ -130,6 +133,17 @@ def _refusal(name: str, source: Source, offset: int, context: ir.Context) -> Par
     if name in FORMS:
         cause = f"must have the form `check.{name} {FORMS[name]}`"
     return ParseError(diagnostics=[Diagnostic("error", "check", f"check.{name} {cause}", location)])
+
+
+def at_original_column(found: Diagnostic, source: Source, rewritten: Source) -> Diagnostic:
+    """A column in a rewritten line means nothing to the reader, so it moves to the line's start."""
+    if not (found.location and (place := found.place)):
+        return found
+    if (line := source.lines.get(place.line, b"")) == rewritten.lines.get(place.line, b""):
+        return found
+    column = len(line) - len(line.lstrip()) + 1
+    location = ir.Location.file(place.filename, place.line, column, found.location.context)
+    return dataclasses.replace(found, location=location)
 
 
 def has_calls(root: ir.Operation) -> bool:

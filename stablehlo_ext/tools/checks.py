@@ -108,7 +108,10 @@ def find_check_calls(root: Root) -> list[tuple[ir.Operation, Check]]:
     """The same for the `@check.*` custom calls, which only the interpreter gives a meaning."""
     found = []
     for call in find_ops(root.operation, {CUSTOM_CALL}):
-        if (name := target_of(call)) in _CALLS:
+        if (name := target_of(call)).startswith("check.expect_") and name not in _CALLS:
+            known = ", ".join(f"@{target}" for target in _CALLS)
+            raise error_at(call, "check", f"@{printable(name)} is unknown: the calls are {known}")
+        if name in _CALLS:
             _check_operands(call, name, 2)
             if [str(t) for t in call.results.types] not in ([], ["tensor<i1>"]):
                 raise error_at(call, "check", f"{name} gives no result, or one tensor<i1>")

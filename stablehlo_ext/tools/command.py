@@ -42,10 +42,21 @@ class Chunk(NamedTuple):
         self, context: ir.Context, found: list[Diagnostic], *, allows_vendors: bool = True
     ) -> ir.Module:
         """Adds the parser's warnings to `found`."""
-        content, (name, first_line) = self.content, (self.source.name, self.source.first_line)
-        if has_checks := check_syntax.PREFIX in self.source.text:
-            content = Content("text", check_syntax.to_calls(self.source, context))
-        module, warnings = files.read(content, name, context, first_line, allows_vendors)
+        content, source = self.content, self.source
+        if has_checks := check_syntax.PREFIX in source.text:
+            source = dataclasses.replace(source, text=check_syntax.to_calls(source, context))
+            content = Content("text", source.text)
+        try:
+            module, warnings = files.read(
+                content, source.name, context, source.first_line, allows_vendors
+            )
+        except DiagnosticError as error:
+            error.diagnostics = (
+                [check_syntax.at_original_column(d, self.source, source) for d in error.diagnostics]
+                if has_checks
+                else error.diagnostics
+            )
+            raise
         found += warnings
         if has_checks:
             find_checks(module)  # It refuses a malformed one.

@@ -61,7 +61,7 @@ def read_arguments(text: str, context: ir.Context) -> list[Array]:
 def interpret(module: ir.Module, flags: argparse.Namespace, found: list[Diagnostic]) -> str:
     """What the program prints, and then its results. Each failed check is added to `found`."""
     functions = functions_of(module)
-    if not functions and not find_ops(module.operation, {"func.func"}):
+    if len(find_ops(module.operation)) == 1:
         return ""
     verify(module, kernels=flags.kernels)
     entry = symbol_of(functions[0]) if len(functions) == 1 and flags.entry is None else flags.entry
@@ -96,15 +96,21 @@ def interpret(module: ir.Module, flags: argparse.Namespace, found: list[Diagnost
 
 
 def _never_run(module: ir.Module, entry: str | None) -> list[Diagnostic]:
-    """A warning for each function that has checks, and that the entry does not lead to."""
+    """A warning for each function, or other op, that has checks and that the entry leaves out."""
     make_only_public(copy := copy_module(module), entry_function(copy, entry))
     run_passes(copy, "symbol-dce")
     used, found = set(map(symbol_of, functions_of(copy))), []
-    for function in functions_of(module):
-        if (name := symbol_of(function)) not in used:
-            cause = f"this check never runs, because the entry does not call @{printable(name)}"
-            checks = find_checks(function) + find_check_calls(function)
-            found += [Diagnostic("warning", "check", cause, op.location) for op, _ in checks[:1]]
+    for top in (op.operation for op in module.body.operations):
+        name = symbol_of(top) if top.name == "func.func" else None
+        if name not in used:
+            cause = "it is in none of the outermost module's functions"
+            cause = cause if name is None else f"the entry does not call @{printable(name)}"
+            for op, _ in (find_checks(top) + find_check_calls(top))[:1]:
+                found.append(
+                    Diagnostic(
+                        "warning", "check", f"this check never runs, because {cause}", op.location
+                    )
+                )
     return found
 
 

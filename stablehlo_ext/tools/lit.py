@@ -23,6 +23,7 @@ __all__ = ["configure"]
 
 # lit puts `%dbg(RUN: at line 1)` before each command line.
 _COMMAND_START = r"(?:^|(?<=[0-9]\))|(?<=[|;])|(?<=&&|%\{)|(?<=\snot)(?=\s))\s*"
+_OUTSIDE_QUOTES = r"""(?:[^"']|"[^"]*"|'[^']*')*$"""
 _PASSED_ON = ("HOME", "PYTHONPATH", "JAX_PLATFORMS", _bindings.PROVIDER_VARIABLE)
 
 
@@ -67,7 +68,9 @@ def configure(config: Any, *, like_upstream: bool = False) -> None:
     }
     for name in ("count", "split-file"):
         # They are ordinary words too, so they count only where a command can start.
-        commands[rf"{_COMMAND_START}{name}(?=\s)"] = " " + (real(name) or f"{script} {name}")
+        commands[rf"{_COMMAND_START}{name}(?=\s{_OUTSIDE_QUOTES})"] = " " + (
+            real(name) or f"{script} {name}"
+        )
     config.substitutions.extend(commands.items())
 
 

@@ -14,7 +14,7 @@ from stablehlo_ext.core.context import make_ir_context
 from stablehlo_ext.core.diagnostics import raise_on_errors
 from stablehlo_ext.formats.files import parse
 from stablehlo_ext.ops.adaptor import CustomCallAdaptor
-from stablehlo_ext.tools import display
+from stablehlo_ext.ops.declared import DeclaredCall
 from stablehlo_ext.transforms.verify import diagnose
 
 _MAGIC = "stablehlo"
@@ -54,23 +54,37 @@ def load_ipython_extension(shell: Any) -> None:
     shell.events.register("post_execute", session.keep_modules)
     undo.callback(shell.events.unregister, "post_execute", session.keep_modules)
 
+    _add_displays(shell, undo)
+    magics = shell.magics_manager.magics["cell"]
+    undo.callback(_restore, magics, _MAGIC, magics.get(_MAGIC))
+    shell.register_magic_function(lambda line, cell: _run_cell(shell, line, cell), "cell", _MAGIC)
+    magics[_MAGIC].__doc__ = _run_cell.__doc__
+
+
+def _add_displays(shell: Any, undo: contextlib.ExitStack) -> None:
+    from stablehlo_ext.tools.display import calls, modules  # Only a notebook pays for these.
+
     def register(mime: str, cls: type, formatter: Callable[..., Any]) -> None:
         formatters = shell.display_formatter.formatters[mime]
-        formatters.for_type(cls, formatter)
-        undo.callback(formatters.pop, cls, None)
+        undo.callback(_restore, formatters.type_printers, cls, formatters.for_type(cls, formatter))
 
     for cls in (ir.Module, ir.Operation, ir.OpView):
-        register("text/html", cls, display.ir_html)
-        register("text/plain", cls, lambda root, printer, _: printer.text(display.ir_text(root)))
-    register("text/html", CustomCallAdaptor, display.adaptor_html)
+        register("text/html", cls, modules.html)
+        register("text/plain", cls, lambda root, printer, _: printer.text(modules.text(root)))
+    register("text/html", CustomCallAdaptor, calls.adaptor_html)
+    # A formatter goes by the type of its object, and that of a declaration is only `type`.
+    DeclaredCall._repr_html_ = classmethod(calls.declaration_html)  # type: ignore[attr-defined]
+    undo.callback(delattr, DeclaredCall, "_repr_html_")
 
-    shell.register_magic_function(lambda line, cell: _run_cell(shell, line, cell), "cell", _MAGIC)
-    shell.magics_manager.magics["cell"][_MAGIC].__doc__ = _run_cell.__doc__
-    undo.callback(shell.magics_manager.magics["cell"].pop, _MAGIC, None)
+
+def _restore(table: dict[Any, Any], key: Any, earlier: Any) -> None:
+    table.pop(key, None)
+    if earlier is not None:
+        table[key] = earlier
 
 
 def unload_ipython_extension(shell: Any) -> None:
-    """Leaves the context, and removes the displays and the magic."""
+    """Leaves the context, and puts back the displays and the magic that were there before."""
     session = _sessions.get(id(shell))
     if session is None or session.undo is None:
         return

@@ -30,10 +30,12 @@ from stablehlo_ext.tools import command, npz, pipelines
 from stablehlo_ext.tools.command import Chunk, writing
 from stablehlo_ext.tools.opt_flags import COMMAND_LINE, PIPELINE, PROGRAM, TRANSFORMS
 from stablehlo_ext.tools.pipelines import MODULE, Pass
-from stablehlo_ext.tools.summary import summarize
+from stablehlo_ext.tools.summary import summary
 from stablehlo_ext.tools.timing import Timer
 from stablehlo_ext.transforms.save import serialize, write_bytecode
 from stablehlo_ext.transforms.verify import diagnose_calls
+
+_BY_SIZES = ("--specialize", None)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -75,6 +77,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
             flags.anchors |= {value.anchor} - {"any"}
         elif flag.name in TRANSFORMS and value is not False:
             flags.steps.append((flag.name, value))
+        elif flag.name == "--sizes" and flags.specialize is None and _BY_SIZES not in flags.steps:
+            flags.steps.append(_BY_SIZES)
     if flags.anchors - {MODULE} and not flags.no_implicit_module:
         COMMAND_LINE.parser().error(
             f"a pipeline must have the form {MODULE}(...), except with --no-implicit-module"
@@ -173,7 +177,7 @@ def _diagnose(
 
 def _emit(module: ir.Module, flags: argparse.Namespace, is_bare: bool) -> Writer:
     if flags.summary:
-        return writing(summarize(module, flags.kernels, flags.entry).encode())
+        return writing(str(summary(module, kernels=flags.kernels, entry=flags.entry)).encode())
     if flags.evaluate is not None:
         return writing(npz.evaluated(module, flags))
     size = weight_bytes(module)

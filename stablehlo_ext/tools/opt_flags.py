@@ -25,6 +25,7 @@ _EXAMPLES = f"""\
   {PROGRAM} export.bin                      verify a saved JAX export, and print it
   {PROGRAM} export.bin --summary            see what another compiler would meet
   {PROGRAM} export.bin --specialize='f32[2,11], i32[3]' -o static.mlir
+  {PROGRAM} export.bin --sizes=b=2,v=11,k=3 -o static.mlir
   {PROGRAM} export.bin --decompose --drop-shape-assertions
   {PROGRAM} export.bin --evaluate=inputs.npz --engine=iree -o results.npz
   {PROGRAM} in.mlir --load=kernels.py       check the calls that kernels.py declares
@@ -38,6 +39,13 @@ def _platform(flags: argparse.Namespace) -> Any:
     """The platform index is for the first step that takes it. Later ones find it bound."""
     index, flags.platform_index = flags.platform_index, None
     return index
+
+
+def _sizes(text: str) -> list[tuple[str, int]]:
+    entries = [entry.partition("=") for entry in text.split(",") if entry.strip()]
+    if not entries or not all(equals for _, equals, _ in entries):
+        raise ValueError(f"--sizes takes NAME=SIZE,..., such as b=2,t=16, got {text!r}")
+    return [(name.strip(), count(size.strip())) for name, _, size in entries]
 
 
 def _pass_flag(name: str, options: str) -> tuple[Flag, Any] | None:
@@ -55,7 +63,8 @@ def _pass_flag(name: str, options: str) -> tuple[Flag, Any] | None:
 # Each goes from a module, the flag's value and all flags to the next module.
 TRANSFORMS: dict[str, Callable[[ir.Module, Any, argparse.Namespace], ir.Module]] = {
     "--specialize": lambda m, types, f: specialize(
-        m, types, platform_index=_platform(f), kernels=f.kernels, entry=f.entry),
+        m, types, sizes=dict(f.sizes) or None, platform_index=_platform(f), kernels=f.kernels,
+        entry=f.entry),
     "--expand": lambda m, _, f: expand(m, drop_shape_assertions=f.drop_shape_assertions),
     "--decompose": lambda m, _, f: decompose(
         m, keep=f.keep, kernels=f.kernels, platform_index=_platform(f),
@@ -69,10 +78,12 @@ _FLAGS = [
     Flag("--list-passes", "print the passes that these bindings have, with their options"),
     Flag("--like-upstream", "behave as stablehlo-opt where the two differ"),
     Flag("--specialize", "make it static, for 'f32[2,3], tensor<4xi32>'", "TYPES"),
+    Flag("--sizes", "make an export static, for 'b=2,t=16'; repeatable", "SIZES", _sizes,
+         repeats=True),
     Flag("--platform-index", "the platform to keep", "N", count,
-         needs="--specialize or --decompose or --evaluate"),
+         needs="--specialize or --sizes or --decompose or --evaluate"),
     Flag("--entry", "the function to start from, in place of @main", "NAME",
-         needs="--specialize or --decompose or --evaluate or --summary"),
+         needs="--specialize or --sizes or --decompose or --evaluate or --summary"),
     Flag("--expand", "rewrite top-k into ordinary ops, with shapes left dynamic"),
     Flag("--decompose", "rewrite what other compilers lack, with shapes left dynamic"),
     Flag("--keep", "targets and ops to leave, with commas between; repeatable", "NAMES",
@@ -89,7 +100,7 @@ _FLAGS = [
     Flag("--emit-bytecode", "write MLIR bytecode"),
     Flag("--target-version", "write a portable artifact", "X.Y.Z",
          lambda version: check_target_version(version, "--target-version")),
-    Flag("--summary", "list the entry signature, the dialects and the custom calls"),
+    Flag("--summary", "say what it holds, and what keeps it from running elsewhere"),
     Flag("--evaluate", "run it on these arrays; -o gets the results as .npz", "INPUTS.npz"),
     engine_flag(needs="--evaluate"),
 ]

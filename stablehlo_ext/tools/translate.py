@@ -88,13 +88,19 @@ def _serialize(
     return writing(to_artifact(module, version, allows_others=flags.allow_other_dialects))
 
 
-def _deserialize(
-    chunk: Chunk, flags: argparse.Namespace, context: ir.Context, found: list[Diagnostic]
-) -> Writer:
+def _read_stablehlo(chunk: Chunk, context: ir.Context, found: list[Diagnostic]) -> ir.Module:
+    """VHLO may also come as text, or as plain bytecode."""
     module = chunk.read(context, found)
     if any(op.operation.name.startswith("vhlo.") for op in module.body.operations):
         current = check_target_version(None)
         run_passes(module, f"vhlo-to-version{{target={current}}},vhlo-legalize-to-stablehlo")
+    return module
+
+
+def _deserialize(
+    chunk: Chunk, flags: argparse.Namespace, context: ir.Context, found: list[Diagnostic]
+) -> Writer:
+    module = _read_stablehlo(chunk, context, found)
     version = chunk.content.version
     heading = f"// Reading portable artifact with StableHLO version: {version}\n"
     if version is None:
@@ -109,7 +115,7 @@ def _deserialize(
 def _interpret(
     chunk: Chunk, flags: argparse.Namespace, context: ir.Context, found: list[Diagnostic]
 ) -> Writer | None:
-    printed = interpret(chunk.read(context, found), flags, found)
+    printed = interpret(_read_stablehlo(chunk, context, found), flags, found)
     return None if has_errors(found) else writing(printed.encode())
 
 

@@ -142,14 +142,15 @@ def fitted_types(function: ir.Operation, given: Sequence[ir.Type]) -> list[ir.Ty
 class OwnArguments:
     """From the arguments of a JAX function, which are pytrees, to those that its module takes."""
 
-    def __init__(self, staged: Any) -> None:
+    def __init__(self, staged: Any, *, allows_fewer: bool = False) -> None:
+        self._allows_fewer = allows_fewer
         self._tree, self._kept = staged.in_tree, _bindings.kept_arguments(staged)
 
     def __call__(self, given: Sequence[Any]) -> Sequence[Any]:
         try:
             leaves = self._tree.flatten_up_to((tuple(given), {}))
         except (ValueError, TypeError) as error:
-            if len(given) == len(self._kept):
+            if len(given) == len(self._kept) or self._allows_fewer:
                 return given
             if len(leaves := given) != self._tree.num_leaves:
                 wanted = str(self._tree)[:500]

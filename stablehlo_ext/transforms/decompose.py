@@ -33,7 +33,7 @@ from stablehlo_ext.rewrites.touch_ups import TOUCH_UPS
 from stablehlo_ext.transforms.verify import checked, in_stablehlo, verify, working_copy
 
 # Forms that only IREE refuses, most of them only at dynamic sizes.
-_FOR_IREE: Rewrites = {**DYNAMIC_SHAPES, **INDEXING, **POOLING, **PRODUCTS}
+FOR_IREE: Rewrites = {**DYNAMIC_SHAPES, **INDEXING, **POOLING, **PRODUCTS}
 
 
 def decompose(
@@ -71,7 +71,7 @@ def make_plain(
     module: ir.Module, kernels: Kernels, more: Rewrites, kept: Collection[str] = ()
 ) -> None:
     unshard(module, kept)
-    rules = {**_FOR_IREE, **one_device_rules(module), **all_rules(kernels), **more}
+    rules = {**FOR_IREE, **one_device_rules(module), **all_rules(kernels), **more}
     rewrite(module, _without(rules, kept), nested=True)
     for step in (UNROLL, CONTROL_FLOW, TOUCH_UPS):
         rewrite(module, _without(step, kept))

@@ -56,6 +56,7 @@ from stablehlo_ext.rewrites.size_arguments import fix_arguments, size_arguments
 from stablehlo_ext.rewrites.top_k import TOP_K
 from stablehlo_ext.rewrites.touch_ups import DROP_BARRIERS
 from stablehlo_ext.transforms.arg_types import OwnArguments, static_types
+from stablehlo_ext.transforms.named_sizes import check_agreement, complete_types
 from stablehlo_ext.transforms.verify import checked, diagnose_calls, in_stablehlo, working_copy
 
 _PLAIN = ("stablehlo.", "func.", "builtin.module")
@@ -72,8 +73,9 @@ _BEFORE_REFINING = {
 
 def specialize(
     module: ModuleLike,
-    arg_types: str | Iterable[Any],
+    arg_types: str | Iterable[Any] | None = None,
     *,
+    sizes: Mapping[Any, int] | None = None,
     platform_index: int | None = None,
     kernels: Kernels = (),
     entry: str | None = None,
@@ -83,18 +85,26 @@ def specialize(
     Each entry is an array, an aval, a type, or text such as `f32[2,3]` or `tensor<2x3xf32>`. For an
     argument that sizes depend on, it is the value: an int, or an array of them. A tuple takes an
     entry for each leaf. The platform index and effect tokens take none, and leave the signature.
+
+    For a JAX export, `sizes` gives its sizes by name, as in `{"b": 3}`. `arg_types` may then be
+    left out, list only the dynamic arguments, or hold None for each that needs no entry.
+
     Custom calls to real kernels stay; those in `kernels` are checked, and get their shapes from
     their declarations. `entry` names the function. What cannot be done is a ValueError.
     """
     _bindings.require_xla()
     kernels = as_declarations(kernels, "kernels")
     if is_staged(module) and isinstance(arg_types, (list, tuple)):
-        arg_types = OwnArguments(module)(arg_types)
+        arg_types = OwnArguments(module, allows_fewer=sizes is not None)(arg_types)
     with working_copy(module, kernels) as copy, announced("specializing"):
         main = single_entry(copy, entry, platform_index, kernels)
+        if sizes is not None or arg_types is None:
+            arg_types = complete_types(copy, main, arg_types, sizes)
         types, values = static_types(main, arg_types)
-        sizes = {i: values[i] for i in size_arguments(copy, main)}
-        return checked(make_static(copy, types, sizes, kernels))
+        if sizes:
+            check_agreement(copy, main, types, sizes)
+        passed_sizes = {i: values[i] for i in size_arguments(copy, main)}
+        return checked(make_static(copy, types, passed_sizes, kernels))
 
 
 def single_entry(

@@ -14,9 +14,9 @@ SUITE = {
 // RUN: split-file --leading-lines %s "%t" && stablehlo-translate --interpret "%t/sub/b.mlir" | count 1
 // RUN: count 8 < "%t/sub/b.mlir"
 // RUN: not count 1 < "%t/sub/b.mlir"
-// RUN: %PYTHON -c "print('a count b')" | FileCheck "%t/a.txt"
+// RUN: %PYTHON -c "print('a count | count b')" | FileCheck "%t/a.txt"
 //--- a.txt
-CHECK: a count b
+CHECK: a count | count b
 //--- sub/b.mlir
 func.func @f() -> tensor<i1> { %c = stablehlo.constant dense<true> : tensor<i1> return %c : tensor<i1> }
 """,

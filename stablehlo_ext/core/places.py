@@ -1,0 +1,45 @@
+"""The user's Python line, for an op that is built with no location."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from types import FrameType
+
+from stablehlo_ext._bindings import ir, module_being_lowered
+from stablehlo_ext.core.cache import context_cache
+
+_BUILDERS = tuple(
+    f"stablehlo_ext.{name}" for name in "core. types. attributes. ops. dynamic. kernels.".split()
+)
+
+
+def unknown_location(context: ir.Context) -> ir.Location:
+    cache = context_cache(context)
+    if (location := cache.get(unknown_location)) is None:
+        location = cache[unknown_location] = ir.Location.unknown(context)
+    return location
+
+
+def users_line(context: ir.Context) -> ir.Location:
+    """Where a builder was called. It is unknown if a transform or a tool called it."""
+    frame: FrameType = sys._getframe(2)
+    while (name := frame.f_globals.get("__name__", "")) == "contextlib" or name.startswith(
+        _BUILDERS
+    ):
+        frame = frame.f_back or frame
+    cache, key = context_cache(context), (frame.f_code.co_filename, frame.f_lineno, frame.f_lasti)
+    if (location := cache.get(key)) is None:
+        location = cache[key] = _locate(frame, name, context)
+    return location
+
+
+def _locate(frame: FrameType, module: str, context: ir.Context) -> ir.Location:
+    # JAX gives the ops of a lowering rule the line of the user's model.
+    if module.startswith("stablehlo_ext.") or module_being_lowered(context) is not None:
+        return unknown_location(context)
+    line, _, column, _ = next(
+        itertools.islice(frame.f_code.co_positions(), frame.f_lasti // 2, None)
+    )
+    name = frame.f_code.co_filename.encode(errors="replace").decode()
+    return ir.Location.file(name, line or 0, column or 0, context)

@@ -1,0 +1,151 @@
+"""Which of a call's rules hold, which are broken, and which cannot be decided before it runs.
+
+A rule passes whenever it can hold. To tell that from holding for certain, it is tried again on
+copies of the call whose dynamic sizes and integer operands have been given values.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from stablehlo_ext._bindings import Value, defining_op, ir
+from stablehlo_ext.attributes.literals import constant_integers
+from stablehlo_ext.core.context import entered
+from stablehlo_ext.core.diagnostics import Diagnostic, has_errors
+from stablehlo_ext.ops.declarations import Rule
+from stablehlo_ext.ops.declared import DeclaredCall
+from stablehlo_ext.ops.kinds import INTEGER, TensorOf
+from stablehlo_ext.ops.sizes import constant, shape_operand_indices
+from stablehlo_ext.ops.symbols import Symbols
+from stablehlo_ext.types.dims import (
+    Dims,
+    dims_of,
+    element_type,
+    is_dynamic,
+    tensor_type,
+    upper_bound,
+)
+from stablehlo_ext.types.dtypes import element_info
+
+# The position of an operand or a result, and its axis, or None for its entries or its rank.
+_Unknown: TypeAlias = tuple[int, int | None]
+
+_NUMBERS = (2, 3, 1, 0, 7, 1_000_003)
+_MAX_TRIALS = 2000
+_MAX_ENTRIES, _MAX_RANK = 64, 4
+
+
+class Verdict(NamedTuple):
+    rule: Rule
+    status: Literal["held", "undecided", "warning", "broken"]
+    diagnostics: list[Diagnostic]
+
+
+class _AsSeenFrom(Symbols):
+    def __init__(self, call: ir.Operation) -> None:
+        super().__init__()
+        self._call = call
+
+    def lookup(self, user: ir.Operation, name: str) -> ir.Operation | None:
+        return super().lookup(self._call, name)
+
+
+def verdicts(call: DeclaredCall) -> list[Verdict]:
+    faults, found = call._faults(Symbols()), []
+    uncertain = {rule for rule, _ in faults} | _uncertain_rules(call)
+    for rule in call.rules:
+        if diagnostics := [d for broken, d in faults if broken == rule and d]:
+            found.append(
+                Verdict(rule, "broken" if has_errors(diagnostics) else "warning", diagnostics)
+            )
+        else:
+            found.append(Verdict(rule, "undecided" if rule in uncertain else "held", []))
+    return found
+
+
+def _uncertain_rules(call: DeclaredCall) -> set[Rule]:
+    """Those that some trial breaks, or that no trial gets to check."""
+    op, symbols = call.operation, _AsSeenFrom(call.operation)
+    values = [*op.operands, *op.results]
+    known = [dims_of(value.type) for value in values]
+    try:
+        shapes = shape_operand_indices(op) or []
+    except ValueError:
+        return set()
+    for i, index in zip(range(len(op.operands), len(values)), shapes, strict=False):
+        if (sizes := constant_integers(values[index])) and min(sizes) >= 0:
+            known[i] = tuple(sizes)
+    unknowns: list[_Unknown] = [
+        (i, axis) for i, dims in enumerate(known) for axis, size in enumerate(dims or ())
+        if not isinstance(size, int)
+    ]  # fmt: skip
+    unknowns += [
+        (i, None) for i, v in enumerate(values) if isinstance(v.type, ir.UnrankedTensorType)
+    ]
+    unknowns += [(i, None) for i, v in enumerate(op.operands) if i not in shapes and _is_open(v)]
+    static = [size for dims in known for size in dims or () if isinstance(size, int)]
+    broken, unchecked = set[Rule](), set(call.rules if unknowns else ())
+    with entered(op.context):
+        for trial in itertools.islice(_trials(unknowns, static), _MAX_TRIALS):
+            scratch = ir.Module.create()
+            with ir.InsertionPoint(scratch.body):
+                faults = type(call)._borrow(_copy(op, known, trial))._faults(symbols)
+            broken.update(rule for rule, found in faults if found)
+            unchecked &= {rule for rule, _ in faults}
+    return broken | unchecked
+
+
+def _is_open(operand: Value) -> bool:
+    """Whether a rule might read its entries, were it a constant."""
+    is_small = TensorOf(INTEGER).accepts(operand.type) and not is_dynamic(operand.type)
+    is_small = is_small and 0 < math.prod(operand.type.shape) <= _MAX_ENTRIES
+    return is_small and constant_integers(operand) is None
+
+
+def _trials(unknowns: list[_Unknown], static: list[int]) -> Iterator[Mapping[_Unknown, int]]:
+    """All the unknowns alike, and then with each in turn made different."""
+    numbers = list(dict.fromkeys([*_NUMBERS[:2], *static, *_NUMBERS])) if unknowns else []
+    yield from (dict.fromkeys(unknowns, number) for number in numbers)
+    for number, odd in itertools.product(numbers, unknowns):
+        for other in (number + 1, 0, -1 if odd[1] is None else 1, _NUMBERS[-1]):
+            yield dict.fromkeys(unknowns, number) | {odd: other}
+
+
+def _copy(
+    op: ir.Operation, known: list[Dims | None], trial: Mapping[_Unknown, int]
+) -> ir.Operation:
+    def type_of(i: int, value: Value) -> ir.Type:
+        type: ir.Type = value.type
+        if not is_dynamic(type):
+            return type
+        if (dims := known[i]) is None:
+            return tensor_type([2] * (trial[i, None] % (_MAX_RANK + 1)), element_type(value))
+        most = [_NUMBERS[-1] + 1 if size is None else upper_bound(size) or 0 for size in dims]
+        sizes = [min(trial.get((i, axis), n), n) for axis, n in enumerate(most)]
+        return tensor_type(sizes, element_type(value))
+
+    operands: list[Value] = []
+    for i, value in enumerate(op.operands):
+        if constant_integers(value) is not None and (source := defining_op(value)):
+            operands.append(source.clone(ip=ir.InsertionPoint.current).result)
+        elif (i, None) in trial and known[i] is not None:
+            element = value.type.element_type
+            entries = np.full(value.type.shape, trial[i, None]).astype(element_info(element).dtype)
+            operands.append(constant(entries, element))
+        else:
+            operands.append(
+                ir.Operation.create(
+                    "builtin.unrealized_conversion_cast", [type_of(i, value)]
+                ).result
+            )
+    copy = op.clone(ip=ir.InsertionPoint.current).operation
+    for i, operand in enumerate(operands):
+        copy.operands[i] = operand
+    for i, result in enumerate(copy.results, len(operands)):
+        result.set_type(type_of(i, result))
+    return copy

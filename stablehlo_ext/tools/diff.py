@@ -1,0 +1,162 @@
+"""What changed between two modules, whatever numbers their values have."""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+import importlib
+import itertools
+import re
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from stablehlo_ext._bindings import ir
+from stablehlo_ext.core.context import entered
+from stablehlo_ext.core.text import harmless
+from stablehlo_ext.formats.exports import ModuleLike
+from stablehlo_ext.formats.files import as_module
+from stablehlo_ext.rewrites.weights import DIGEST, without_weights
+
+# One of difflib's: a tag, and the span of lines before and after.
+Change: TypeAlias = tuple[str, int, int, int, int]
+# A value's line, and its position among the names on that line.
+_Definition: TypeAlias = tuple[int, int]
+
+_WINDOW = 600
+_VALUE = re.compile(r'"(?:[^"\\]|\\.)*"|(%[\w$.-]+)')
+_RESULTS = re.compile(r" *%[^=(]* = ")
+# A loop's argument comes before `=`, and any other before a colon with no space between.
+_AFTER_AN_ARGUMENT = (" = ", ": ")
+_WEIGHT = re.compile(rf'\{{{DIGEST} = "(\w+)"\}} dense<[^>]*>')
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Diff:
+    """What `diff` found. It is false if nothing changed.
+
+    Its `str()` is a unified diff, and a notebook shows it side by side.
+    """
+
+    _before: Sequence[str]
+    _after: Sequence[str]
+    _hunks: Sequence[Sequence[Change]]
+
+    def __bool__(self) -> bool:
+        return bool(self._hunks)
+
+    def __str__(self) -> str:
+        lines = ["--- before", "+++ after"] * bool(self)
+        for hunk in self._hunks:
+            (_, a, _, b, _), (_, _, a_end, _, b_end) = hunk[0], hunk[-1]
+            lines.append(f"@@ -{a + 1},{a_end - a} +{b + 1},{b_end - b} @@")
+            for tag, a, a_end, b, b_end in hunk:
+                lines += [f"{' ' if tag == 'equal' else '-'}{x}" for x in self._before[a:a_end]]
+                lines += [f"+{line}" for line in self._after[b:b_end] if tag != "equal"]
+        return harmless("".join(f"{line}\n" for line in lines))
+
+    def __repr__(self) -> str:
+        return str(self) or "<no difference>"
+
+    def _repr_html_(self) -> str:
+        return str(importlib.import_module("stablehlo_ext.tools.display.diffs").html(self))
+
+
+def diff(before: ModuleLike, after: ModuleLike) -> Diff:
+    """The lines of IR that differ. Locations do not count, nor do the numbers of values.
+
+    Each value of `after` is shown under the name that it had in `before`, or as `%newN`. A large
+    constant is shown as a digest of its bytes.
+    """
+    old, new = _Text(as_module(before)), _Text(as_module(after))
+    pairs = _align(old.skeletons, new.skeletons)
+    renamed = new.renamed(_carried_names(old, new, pairs))
+    same = [(a, b) for a, b in pairs if old.lines[a] == renamed[b]]
+    hunks = _Matched(same, len(old.lines), len(renamed)).get_grouped_opcodes()
+    return Diff(old.lines, renamed, list(hunks))
+
+
+class _Text:
+    """A module's lines, with each name in them resolved to its definition."""
+
+    def __init__(self, module: ir.Module) -> None:
+        with entered(module.context):
+            copy = without_weights(module, with_digests=True)
+            printed: Any = copy.operation.get_asm(binary=True)
+        text = _WEIGHT.sub(r"dense<digest \1>", printed.decode(errors="replace"))
+        self.lines = text.rstrip("\n").split("\n")
+        self.skeletons = [_VALUE.sub(lambda m: "%" if m[1] else m[0], x) for x in self.lines]
+        self.names: dict[_Definition, str] = {}
+        self.mentions: list[list[_Definition]] = []
+        # A name is used again only where the last value of that name is out of scope.
+        latest: dict[str, _Definition] = {}
+        for number, line in enumerate(self.lines):
+            self.mentions.append([])
+            results_end = results.end() if (results := _RESULTS.match(line)) else 0
+            for i, found in enumerate(m for m in _VALUE.finditer(line) if m[1]):
+                is_new = found.end() < results_end or line.startswith(
+                    _AFTER_AN_ARGUMENT, found.end()
+                )
+                if is_new or found[1] not in latest:
+                    latest[found[1]], self.names[number, i] = (number, i), found[1]
+                self.mentions[-1].append(latest[found[1]])
+
+    def renamed(self, names: dict[_Definition, str]) -> list[str]:
+        def rename(line: str, mentions: list[_Definition]) -> str:
+            rest = iter(mentions)
+            return _VALUE.sub(lambda m: names[next(rest)] if m[1] else m[0], line)
+
+        return list(map(rename, self.lines, self.mentions))
+
+
+def _carried_names(old: _Text, new: _Text, pairs: list[tuple[int, int]]) -> dict[_Definition, str]:
+    """Matches values one to one: by their own lines, then by their users, and then by name."""
+    mentions = [
+        (a, x, y) for a, b in pairs for x, y in zip(old.mentions[a], new.mentions[b], strict=True)
+    ]
+    candidates = [(x, y) for a, x, y in mentions if x[0] == a] + [(x, y) for _, x, y in mentions]
+    # Names count only within the same stretch between two matching lines.
+    for (a, b), (a_end, b_end) in itertools.pairwise([(-1, -1), *pairs]):
+        gone = {old.names[x]: x for line in old.mentions[a + 1 : a_end] for x in line}
+        came = [y for line in new.mentions[b + 1 : b_end] for y in line]
+        candidates += [(gone[new.names[y]], y) for y in came if new.names[y] in gone]
+    names, taken, fresh = dict[_Definition, str](), set[_Definition](), itertools.count()
+    for x, y in candidates:
+        if x not in taken and y not in names:
+            names[y] = old.names[x]
+            taken.add(x)
+    return {y: names.get(y) or f"%new{next(fresh)}" for y in new.names}
+
+
+def _align(a: Sequence[str], b: Sequence[str]) -> list[tuple[int, int]]:
+    """The numbers of matching lines. difflib is quadratic, so it sees a window at a time."""
+    shared = set(a) & set(b)
+    left, right = ([i for i, line in enumerate(side) if line in shared] for side in (a, b))
+    pairs, i, j = list[tuple[int, int]](), 0, 0
+    while i < len(left) and j < len(right):
+        x, y = [a[n] for n in left[i : i + _WINDOW]], [b[n] for n in right[j : j + _WINDOW]]
+        blocks = (
+            [(0, 0, len(x))]
+            if x == y
+            else difflib.SequenceMatcher(None, x, y, False).get_matching_blocks()
+        )
+        found = [(i + p + n, j + q + n) for p, q, size in blocks for n in range(size)]
+        is_last = max(len(left) - i, len(right) - j) <= _WINDOW
+        # The far end of a window may match only because the right lines are out of sight.
+        kept = found if is_last else found[: (len(found) + 1) // 2]
+        pairs += [(left[p], right[q]) for p, q in kept]
+        i, j = (kept[-1][0] + 1, kept[-1][1] + 1) if kept else (i + _WINDOW, j + _WINDOW)
+    return pairs
+
+
+class _Matched(difflib.SequenceMatcher):  # type: ignore[type-arg]
+    """Has difflib make hunks from lines that are known to match."""
+
+    def __init__(self, pairs: list[tuple[int, int]], before: int, after: int) -> None:
+        super().__init__()
+        runs = itertools.groupby(enumerate(pairs), lambda p: (p[1][0] - p[0], p[1][1] - p[0]))
+        groups = ([pair for _, pair in run] for _, run in runs)
+        self._blocks = [difflib.Match(*group[0], len(group)) for group in groups]
+        self._blocks.append(difflib.Match(before, after, 0))
+
+    def get_matching_blocks(self) -> list[difflib.Match]:
+        return self._blocks

@@ -1,0 +1,1 @@
+"""What a notebook shows. Everything that comes from the IR is escaped."""
