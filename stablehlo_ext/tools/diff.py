@@ -100,6 +100,15 @@ class _Text:
                     latest[found[1]], self.names[number, i] = (number, i), found[1]
                 self.mentions[-1].append(latest[found[1]])
 
+    def defined(self, lines: range) -> dict[tuple[str, ...], _Definition]:
+        """The values that those lines define, by their names and their ops'."""
+        return {
+            (self.names[value], *re.findall(r"[a-z][\w.]*", self.skeletons[line])[:1]): value
+            for line in lines
+            for value in self.mentions[line]
+            if value[0] == line
+        }
+
     def renamed(self, names: dict[_Definition, str]) -> list[str]:
         def rename(line: str, mentions: list[_Definition]) -> str:
             rest = iter(mentions)
@@ -114,11 +123,10 @@ def _carried_names(old: _Text, new: _Text, pairs: list[tuple[int, int]]) -> dict
         (a, x, y) for a, b in pairs for x, y in zip(old.mentions[a], new.mentions[b], strict=True)
     ]
     candidates = [(x, y) for a, x, y in mentions if x[0] == a] + [(x, y) for _, x, y in mentions]
-    # Names count only within the same stretch between two matching lines.
+    # A name counts only for the same kind of op, between the same two matching lines.
     for (a, b), (a_end, b_end) in itertools.pairwise([(-1, -1), *pairs]):
-        gone = {old.names[x]: x for line in old.mentions[a + 1 : a_end] for x in line}
-        came = [y for line in new.mentions[b + 1 : b_end] for y in line]
-        candidates += [(gone[new.names[y]], y) for y in came if new.names[y] in gone]
+        gone, came = old.defined(range(a + 1, a_end)), new.defined(range(b + 1, b_end))
+        candidates += [(gone[key], y) for key, y in came.items() if key in gone]
     names, taken, fresh = dict[_Definition, str](), set[_Definition](), itertools.count()
     for x, y in candidates:
         if x not in taken and y not in names:

@@ -59,7 +59,10 @@ def read_arguments(text: str, context: ir.Context) -> list[Array]:
 
 
 def interpret(module: ir.Module, flags: argparse.Namespace, found: list[Diagnostic]) -> str:
-    """What the program prints, and then its results. Each failed check is added to `found`."""
+    """What the program prints, and then its results. Each failed check is added to `found`.
+
+    What probes see is added to `flags.probes`, which the chunks of an input share.
+    """
     functions = functions_of(module)
     if len(find_ops(module.operation)) == 1:
         return ""
@@ -78,19 +81,16 @@ def interpret(module: ir.Module, flags: argparse.Namespace, found: list[Diagnost
         )
         lines, failed = [], set()
         probed: dict[str, list[Array]] = collections.defaultdict(list)
-        saved: list[tuple[str, Array]] = []
         for index, arrays in sightings:
             watcher = watchers[index]
             if isinstance(watcher, _Print):
                 lines.append(f"{watcher.name} = {_as_text(arrays[0])}")
             elif isinstance(watcher, _Probe):
                 probed[watcher.name] += arrays
-                saved.append((watcher.name, arrays[0]))
+                flags.probes.append((watcher.name, _type_of(arrays[0]), arrays[0]))
             elif index not in failed and (failure := _failure(watcher, arrays, probed)):
                 failed.add(index)
                 found.append(Diagnostic("error", "check", failure, watcher.location))
-        if flags.probe_output_dir is not None:
-            _save_probes(flags.probe_output_dir, saved)
         lines += [str(dense(x)) if flags.interpreter_print_dense else _as_text(x) for x in results]
     return "".join(f"{line}\n" for line in lines)
 
@@ -144,15 +144,19 @@ def _failure(check: Check, arrays: Sequence[Array], probed: dict[str, list[Array
     return check.failure(earlier[check.iteration], arrays[0])
 
 
-def _save_probes(folder: str, saved: Sequence[tuple[str, Array]]) -> None:
+def save_probes(folder: str, saved: Sequence[tuple[str, str, Array]]) -> None:
     """In the layout of StableHLO's own tool."""
     os.makedirs(folder, exist_ok=True)
     rows = csv.writer(index := io.StringIO(), lineterminator="\n")
-    for number, (name, array) in enumerate(saved, 1):
+    for number, (name, type, array) in enumerate(saved, 1):
         path = os.path.join(folder, f"probe{number}.npy")
         np.save(path, as_saved(array))
-        rows.writerow([name, as_type(array, ir.Context.current, "probe"), path])
+        rows.writerow([name, type, path])
     write_output(os.path.join(folder, "index.csv"), writing(os.fsencode(index.getvalue())))
+
+
+def _type_of(array: Array) -> str:
+    return str(as_type(array, ir.Context.current, "array"))
 
 
 def _as_text(array: Array) -> str:
@@ -172,4 +176,4 @@ def _as_text(array: Array) -> str:
         return f"{indent}[\n" + ",\n".join(rows(row, indent + "  ") for row in x) + f"\n{indent}]"
 
     body = f"\n{rows(array, '  ')}\n" if array.ndim else number(array[()])
-    return f"{as_type(array, ir.Context.current, 'result')} {{{body}}}"
+    return f"{_type_of(array)} {{{body}}}"

@@ -16,7 +16,7 @@ from stablehlo_ext.rewrites.driver import run_passes
 from stablehlo_ext.tools import command
 from stablehlo_ext.tools.command import Chunk, writing
 from stablehlo_ext.tools.flags import COMMON, CommandLine, Flag, count, engine_flag
-from stablehlo_ext.tools.interpret import interpret, read_arguments
+from stablehlo_ext.tools.interpret import interpret, read_arguments, save_probes
 from stablehlo_ext.transforms.save import without_mhlo
 
 PROGRAM = "stablehlo-ext-translate"
@@ -75,7 +75,13 @@ def _run(argv: Sequence[str]) -> int:
         return command.say(command.version_text(PROGRAM))
     flags.arrays = read_arguments(flags.args, make_ir_context()) if flags.args else []
     process = _serialize if flags.serialize else _deserialize if flags.deserialize else _interpret
-    return command.process_input(PROGRAM, flags, process, is_binary=flags.serialize, separator=b"")
+    flags.probes = []
+    status = command.process_input(
+        PROGRAM, flags, process, is_binary=flags.serialize, separator=b""
+    )
+    if flags.probe_output_dir is not None:
+        save_probes(flags.probe_output_dir, flags.probes)
+    return status
 
 
 def _serialize(

@@ -8,7 +8,7 @@ from support import ROOT, T, constant
 
 import stablehlo_ext as sx
 from stablehlo_ext import ir
-from stablehlo_ext.ops.declared import rule_verdicts
+from stablehlo_ext.ops.verdicts import verdicts
 
 
 @pytest.mark.parametrize("cls", sx.DYNAMIC_OPS)
@@ -19,7 +19,7 @@ def test_every_rule_has_a_negative_lit_case(cls):
         for chunk in path.read_text().split("// -----"):
             module = sx.parse(chunk, context=context)
             broken |= {
-                rule for call in cls.find(module) for rule, found in rule_verdicts(call) if found
+                rule for call in cls.find(module) for rule, _, found in verdicts(call) if found
             }
     assert set(cls.rules) - broken == set()
 

@@ -35,8 +35,9 @@ def test_a_users_op_takes_ten_lines(m):
     scale(y="3xf32")
     assert sx.diagnose(m) == []
     [found] = sx.diagnose(m, adaptors=[*sx.DYNAMIC_OPS, Scale])
+    assert found.place.filename == __file__
     assert str(found) == (
-        "<unknown>:0:0: error: my.scale (C1): expects shape(y) = shape(x), "
+        f"{found.place}: error: my.scale (C1): expects shape(y) = shape(x), "
         "got x: tensor<2xf32>, y: tensor<3xf32>"
     )
 

@@ -153,7 +153,7 @@ def test_summary(run):
     lines = run(EXPORT.read_bytes(), "--summary")[1].splitlines()
     assert lines[0] == "entry: @main(tensor<?x?xf32>, tensor<?x?xf32>) -> tensor<?x1xi32>"
     assert (
-        lines[-1].split()
+        lines[lines.index("first places:") - 1].split()
         == "@stablehlo.dynamic_top_k 1 removed by --specialize or --expand or --decompose".split()
     )
 

@@ -28,7 +28,9 @@ def html(diff: Diff) -> str:
         f"<th>after {markup.coloured(f'+{came}', markup.GREEN)}</th></tr>"
     )
     return markup.page(
-        f'<table class="diff"><thead>{head}</thead><tbody>', *rows, "</tbody></table>"
+        f'<div class="long"><table class="diff"><thead>{head}</thead><tbody>',
+        *rows,
+        "</tbody></table></div>",
     )
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import html
 import importlib
+import os
+import sys
 from collections.abc import Iterable, Sequence
 
 from stablehlo_ext.core.text import harmless
@@ -25,8 +27,10 @@ _TOKENS = {
 _MONOSPACE = "font-family:var(--jp-code-font-family,monospace);font-size:13px"
 # `div.sx` is repeated to outweigh the notebook's own rules for tables.
 _STYLE = f"""
-.sx .ir {{{_MONOSPACE};line-height:1.4;overflow-x:auto;scrollbar-width:thin;
+.sx .ir, .sx .long {{max-height:50em;overflow:auto;scrollbar-width:thin;
   scrollbar-color:{GREY} transparent}}
+.sx .ir {{line-height:1.4}} .sx .ir summary {{width:max-content;min-width:100%}}
+.sx .size {{position:sticky;right:0;color:{GREY};background:var(--jp-layout-color0,Canvas)}}
 .sx .ir details, .sx .ir summary {{margin:0;padding:0;border:0;font:inherit;background:none}}
 .sx .ir summary {{cursor:pointer;display:block;position:relative}}
 .sx .ir summary::before {{content:"\\25B8";position:absolute;left:0;color:{GREY}}}
@@ -39,7 +43,8 @@ div.sx.sx.sx td, div.sx.sx.sx th {{text-align:left;vertical-align:top;padding:.2
   max-width:none}}
 div.sx.sx.sx table.diff {{table-layout:fixed;width:100%}}
 div.sx.sx.sx .diff tr {{background:none}}
-div.sx.sx.sx .diff td {{padding:0 .5em;white-space:pre-wrap;overflow-wrap:anywhere;{_MONOSPACE}}}
+div.sx.sx.sx .diff td {{padding:0 .5em 0 5em;text-indent:-4.5em;white-space:pre-wrap;
+  overflow-wrap:anywhere;{_MONOSPACE}}}
 .sx .gone {{background:{RED}26}} .sx .came {{background:{GREEN}30}} .sx .gap {{background:#8882}}
 """ + " ".join(f".sx .sx{name} {{color:{colour}}}" for name, colour in _TOKENS.values())
 
@@ -50,6 +55,13 @@ def escape(text: str) -> str:
 
 def shortened(line: str) -> str:
     return line if len(line) <= MAX_LINE_LENGTH else f"{line[:MAX_LINE_LENGTH]} ..."
+
+
+def file_label(filename: str) -> str:
+    """A notebook's cell goes by its number, not by the file that the kernel makes up for it."""
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    cell = shell and shell.compile.format_code_name(filename)
+    return " ".join(cell) if cell else os.path.basename(filename)
 
 
 def page(*parts: str) -> str:

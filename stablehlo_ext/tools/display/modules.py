@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 import re
 from collections.abc import Callable, Sequence
 
@@ -69,9 +68,7 @@ def _fitted(section: Section, share: int, paint: Callable[[str], str]) -> str:
         else:
             title = paint(head.text)
             title += "" if escape(section.name) in title else escape(f" @{section.name}")
-            title += (
-                "" if section.is_entry else markup.coloured(f"  // {_size(section)}", markup.GREY)
-            )
+            title += f'<span class="size">  // {_size(section)}</span>' * (not section.is_entry)
             shown = folded(title, _lines(within(body, most), paint), is_open=section.is_entry)
         if len(shown) <= share:
             return shown
@@ -98,4 +95,4 @@ def _lines(lines: Sequence[Line], paint: Callable[[str], str]) -> str:
 
 def _hint(place: Place) -> str:
     quoted = source_line(place).strip()[:_MAX_QUOTE] if place.filename.endswith(".py") else ""
-    return f"{os.path.basename(place.filename)}:{place.line}\n{quoted}".strip()
+    return f"{markup.file_label(place.filename)}:{place.line}\n{quoted}".strip()

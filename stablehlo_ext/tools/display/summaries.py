@@ -19,13 +19,14 @@ def html(summary: Summary) -> str:
     title = f"@{printable(summary.entry)}" if summary.entry is not None else "No entry function"
     facts = {"sizes": ", ".join(summary.sizes) or "none named", **summary._facts()}
     calls = [
-        (code(f"@{printable(c.target)}"), str(c.uses), code(c.first_place or ""), escape(c.remedy))
+        (code(f"@{printable(c.target)}"), str(c.uses), _place(c.first_place), escape(c.remedy))
         for c in summary.custom_calls
     ]
     most = max(summary.ops.values())
     ops = [(code(name), str(count), _bar(count / most)) for name, count in summary.ops.items()]
     steps = [
-        (escape(markup.shortened(o.what)), escape(o.stops), code(o.fix)) for o in summary.obstacles
+        (escape(markup.shortened(o.what)), escape(o.stops), code(o.fix.partition(", or --")[0]))
+        for o in summary.obstacles
     ]
     is_runnable = all(obstacle.is_automatic for obstacle in summary.obstacles)
     return markup.page(
@@ -44,6 +45,12 @@ def html(summary: Summary) -> str:
         "</div>",
         _table(["what", "stops", "fix"], steps),
     )
+
+
+def _place(place: str | None) -> str:
+    filename, *numbers = (place or "").rsplit(":", 2)
+    label = code(":".join([markup.file_label(filename), *numbers[:1]]))
+    return f'<span title="{escape(markup.shortened(place or ""))}">{label}</span>'
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
