@@ -1,5 +1,6 @@
 """Helpers that several test files share."""
 
+import inspect
 import subprocess
 import sys
 import textwrap
@@ -56,3 +57,12 @@ def assert_same_bits(got, expected):
     expected = np.asarray(expected)
     assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
     assert got.tobytes() == expected.tobytes(), (got, expected)
+
+
+def signature(function):
+    found = inspect.signature(function)
+    parameters = [p.replace(annotation=p.empty) for p in found.parameters.values()]
+    text = str(found.replace(parameters=parameters, return_annotation=found.empty))
+    return text.replace(str(sx.DYNAMIC_OPS), "DYNAMIC_OPS").replace(
+        repr(sx.TensorOf().elements), "ANY"
+    )

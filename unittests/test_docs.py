@@ -2,13 +2,18 @@ import contextlib
 import functools
 import io
 import re
+import shlex
+import shutil
+import subprocess
+import sys
 
 import pytest
-from support import ROOT
+from support import ROOT, signature
 
 import stablehlo_ext as sx
 from stablehlo_ext.engines.workarounds import WORKAROUNDS
 from stablehlo_ext.ops.schema import targets_of
+from stablehlo_ext.tools import opt, translate
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # An example, and the block of output after it if there is one.
@@ -29,6 +34,42 @@ def test_the_examples_run_and_print_what_the_page_says(page, monkeypatch):
         with contextlib.redirect_stdout(io.StringIO()) as printed:
             exec(code, namespace)
         assert printed.getvalue().rstrip() == expected.rstrip()
+
+
+def test_each_signature_with_keywords_is_the_codes():
+    text = " ".join(" ".join(page.read_text().split()) for page in PAGES)
+    found = re.findall(r"`(?:sx\.)?(\w+)(\([^`]*\*[^`]*\))`", text)
+    listed = [(name, spelled) for name, spelled in found if hasattr(sx, name) and name.islower()]
+    assert len(listed) >= 10
+    for name, spelled in listed:
+        real = signature(getattr(sx, name)).replace(", result_types=None, loc=None, ip=None", "")
+        assert spelled.replace('"', "'") == real, name
+
+
+def test_the_lit_examples_pass(tmp_path):
+    examples = re.findall(r"(?s)```mlir\n(.*?)```", "".join(page.read_text() for page in PAGES))
+    for i, text in enumerate(examples):
+        (tmp_path / f"{i}.mlir").write_text(text)
+    shutil.copy(ROOT / "lit_tests" / "lit.cfg.py", tmp_path)
+    command = [sys.executable, "-c", "from lit.main import main; main()", "-v", tmp_path]
+    report = subprocess.run(command, capture_output=True, text=True).stdout
+    assert report.count("PASS: ") == len(examples) > 0, report
+
+
+def test_the_commands_example_runs(tmp_path, monkeypatch, capfd):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    block = re.search(r"(?s)```sh\n(.*?)```", (ROOT / "docs" / "opt.md").read_text())[1]
+    for program, *words in map(shlex.split, block.splitlines()):
+        assert {opt.PROGRAM: opt, translate.PROGRAM: translate}[program].main(words) == 0
+    assert "tensor<2x11xf32>" in capfd.readouterr().out
+
+
+def test_the_readme_and_the_site_list_every_page():
+    readme, index = ((ROOT / name).read_text() for name in ("README.md", "docs/index.md"))
+    names = {page.stem for page in PAGES} - {"README", "index"}
+    assert set(re.findall(r"^\| \[.*?\]\(docs/(.*?)\.md\) \|", readme, re.MULTILINE)) == names
+    assert names <= set(index.split())
 
 
 @pytest.mark.parametrize("cls", sx.DYNAMIC_OPS)

@@ -11,6 +11,7 @@ import re
 from pathlib import Path
 
 import pytest
+from support import signature
 
 import stablehlo_ext as sx
 from stablehlo_ext.ops.declarations import Field
@@ -22,15 +23,6 @@ PUBLIC = {
     for module in (sx, jax, lit)
     for name in sorted(module.__all__)
 }
-
-
-def signature(function):
-    found = inspect.signature(function)
-    parameters = [p.replace(annotation=p.empty) for p in found.parameters.values()]
-    text = str(found.replace(parameters=parameters, return_annotation=found.empty))
-    return text.replace(str(sx.DYNAMIC_OPS), "DYNAMIC_OPS").replace(
-        repr(sx.TensorOf().elements), "ANY"
-    )
 
 
 def members(cls):

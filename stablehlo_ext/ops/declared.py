@@ -81,7 +81,7 @@ class DeclaredCall(CustomCallAdaptor):
     def decompose(self) -> Any:
         """Override it to emit what the call means, and to return its results.
 
-        It runs at the place of a call that keeps its rules, and returns values or `Tensor`s.
+        It runs at the place of a call that keeps its rules, and returns values or tensors.
         """
         raise NotImplementedError(f"{type(self).__name__} has no decomposition")
 

@@ -72,7 +72,7 @@ class Kernel(DeclaredCall):
     ) -> Self:
         """Emits the call, and checks every rule. A failure leaves no op.
 
-        Operands are values or `Tensor`s, by position or by name, with a list for a group. Results
+        Operands are values or tensors, by position or by name, with a list for a group. Results
         are inferred. For one whose size only the caller knows, pass `result_types`, with None for
         each of the others, and `result_shapes` too if that size is dynamic.
         """
