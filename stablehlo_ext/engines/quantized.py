@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -58,13 +59,18 @@ def _is_unsigned(type: ir.Type) -> bool:
     return (storage_type(type) or "").startswith("u")
 
 
-def _widen_unsigned(module: ir.Module) -> None:
-    """The pass reads all storage as signed, so these get 16 bits and the limits that they had."""
-    ops = find_ops(module.operation)
+def check_storage(ops: Sequence[ir.Operation]) -> None:
     for op in ops:
         for type in filter(_is_unsigned, (value.type for value in (*op.operands, *op.results))):
             if op.name == "stablehlo.bitcast_convert" or _bits(type) > 8:
                 raise refusal(op, "StableHLO's quantization pass", f" on {type}")
+
+
+def _widen_unsigned(module: ir.Module) -> None:
+    """The pass reads all storage as signed, so these get 16 bits and the limits that they had."""
+    ops = find_ops(module.operation)
+    check_storage(ops)
+    for op in ops:
         if op.name == CONSTANT and _is_unsigned(op.result.type):
             integers = to_numpy(op.attributes["value"]).astype(np.int16)
             op.attributes["value"] = dense(integers & (2 ** _bits(op.result.type) - 1))

@@ -108,7 +108,7 @@ class CustomCallAdaptor:
 
     @property
     def operand_output_aliases(self) -> dict[int | tuple[int, ...], int | tuple[int, ...]]:
-        """From operands to results: numbers, or paths where they lead into tuples."""
+        """From operands to results, as numbers, or paths where they lead into tuples."""
         aliases: dict[int | tuple[int, ...], int | tuple[int, ...]] = {}
         is_single = len(self._op.results) == 1
         for attribute in self._attribute("output_operand_aliases") or ():

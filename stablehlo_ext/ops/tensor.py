@@ -200,7 +200,7 @@ class Tensor:
 
     @property
     def kind(self) -> str:
-        """NumPy's letter for the dtype, also for narrow ones: `b`, `i`, `u`, `f` or `c`."""
+        """NumPy's letter for the dtype, also for narrow ones. It is `b`, `i`, `u`, `f` or `c`."""
         return element_info(self.dtype).kind
 
     def __repr__(self) -> str:

@@ -23,21 +23,23 @@ from stablehlo_ext.ops.kinds import INTEGER, TensorOf
 from stablehlo_ext.ops.sizes import constant, shape_operand_indices
 from stablehlo_ext.ops.symbols import Symbols
 from stablehlo_ext.types.dims import (
+    Bounded,
+    Dim,
     Dims,
     dims_of,
     element_type,
     is_dynamic,
     tensor_type,
-    upper_bound,
 )
 from stablehlo_ext.types.dtypes import element_info
 
 # The position of an operand or a result, and its axis, or None for its entries or its rank.
 _Unknown: TypeAlias = tuple[int, int | None]
 
-_NUMBERS = (2, 3, 1, 0, 7, 1_000_003)
-_MAX_TRIALS = 2000
-_MAX_ENTRIES, _MAX_RANK = 64, 4
+_HUGE = 2**40 + 2**31 - 1  # In 32 bits it is still the largest.
+_NUMBERS = (2, 3, 1, 0, 7, _HUGE)
+_MAX_TRIALS, _MAX_PAIRED = 2000, 24
+_MAX_ENTRIES, _RANKS = 64, 5
 
 
 class Verdict(NamedTuple):
@@ -108,12 +110,19 @@ def _is_open(operand: Value) -> bool:
 
 
 def _trials(unknowns: list[_Unknown], static: list[int]) -> Iterator[Mapping[_Unknown, int]]:
-    """All the unknowns alike, and then with each in turn made different."""
+    """All the unknowns alike; two that differ, with the rest left open; and one odd one out."""
     numbers = list(dict.fromkeys([*_NUMBERS[:2], *static, *_NUMBERS])) if unknowns else []
     yield from (dict.fromkeys(unknowns, number) for number in numbers)
+    yield from ({a: 2, b: 3} for a, b in itertools.combinations(unknowns[:_MAX_PAIRED], 2))
     for number, odd in itertools.product(numbers, unknowns):
-        for other in (number + 1, 0, -1 if odd[1] is None else 1, _NUMBERS[-1]):
+        for other in (number + 1, 0, -1 if odd[1] is None else 1, _HUGE):
             yield dict.fromkeys(unknowns, number) | {odd: other}
+
+
+def _filled(size: Dim, number: int | None) -> Dim:
+    if number is None:
+        return size
+    return min(number, size.size) if isinstance(size, Bounded) else number
 
 
 def _copy(
@@ -124,9 +133,9 @@ def _copy(
         if not is_dynamic(type):
             return type
         if (dims := known[i]) is None:
-            return tensor_type([2] * (trial[i, None] % (_MAX_RANK + 1)), element_type(value))
-        most = [_NUMBERS[-1] + 1 if size is None else upper_bound(size) or 0 for size in dims]
-        sizes = [min(trial.get((i, axis), n), n) for axis, n in enumerate(most)]
+            rank = trial.get((i, None))
+            return type if rank is None else tensor_type([2] * (rank % _RANKS), element_type(value))
+        sizes = [_filled(size, trial.get((i, axis))) for axis, size in enumerate(dims)]
         return tensor_type(sizes, element_type(value))
 
     operands: list[Value] = []

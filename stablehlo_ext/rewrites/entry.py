@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -139,10 +140,20 @@ def _platform_count(module: ir.Module, main: ir.Operation) -> int | None:
     return None
 
 
+def note_platform(module: ir.Module, platform_index: int | None) -> None:
+    """From now on, an export for several platforms is known to be for that one."""
+    record = remember(module)
+    if (export := record.origin.export) and platform_index is not None:
+        chosen = export.platforms[platform_index : platform_index + 1]
+        export = dataclasses.replace(export, platforms=chosen)
+        record.origin = dataclasses.replace(record.origin, export=export)
+
+
 def choose_platform(module: ir.Module, main: ir.Operation, platform_index: int) -> None:
     """Makes the platform index a constant in every function, and no argument of the entry."""
     check_platform_index(module, main, platform_index)
     bind_implicit_arguments(main, platform_index, keep_tokens=True)
+    note_platform(module, platform_index)
     for function in functions_of(module):
         for block in blocks(function)[:1]:
             with function.location, ir.InsertionPoint.at_block_begin(block):

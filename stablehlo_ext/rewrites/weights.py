@@ -67,8 +67,8 @@ def without_weights(module: ir.Module, *, with_digests: bool = False) -> ir.Modu
         type = getattr(value, "type", None)
         if not isinstance(type, ir.RankedTensorType) or getattr(value, "is_splat", False):
             continue
-        if math.prod(type.shape) > _MAX_SHOWN or not isinstance(value, ir.DenseElementsAttr):
-            with contextlib.suppress(TypeError, ValueError):  # An odd type, or an elided resource.
+        if math.prod(type.shape) > _MAX_SHOWN if is_dense(op) else "__elided__" not in str(value):
+            with contextlib.suppress(TypeError, ValueError):  # An odd type, or a missing resource.
                 if with_digests:
                     digest = hashlib.sha256(to_numpy(value).reshape(-1).view(np.uint8).data)
                     op.attributes[DIGEST] = ir.StringAttr.get(digest.hexdigest()[:16])

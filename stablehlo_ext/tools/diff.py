@@ -6,9 +6,10 @@ import dataclasses
 import difflib
 import importlib
 import itertools
+import operator
 import re
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.core.context import entered
@@ -22,7 +23,7 @@ Change: TypeAlias = tuple[str, int, int, int, int]
 # A value's line, and its position among the names on that line.
 _Definition: TypeAlias = tuple[int, int]
 
-_WINDOW = 600
+_MAX_EDITS = 400  # The search is quadratic in them.
 _VALUE = re.compile(r'"(?:[^"\\]|\\.)*"|(%[\w$.-]+)')
 _RESULTS = re.compile(r" *%[^=(]* = ")
 # A loop's argument comes before `=`, and any other before a colon with no space between.
@@ -136,24 +137,56 @@ def _carried_names(old: _Text, new: _Text, pairs: list[tuple[int, int]]) -> dict
 
 
 def _align(a: Sequence[str], b: Sequence[str]) -> list[tuple[int, int]]:
-    """The numbers of matching lines. difflib is quadratic, so it sees a window at a time."""
+    """The numbers of matching lines.
+
+    difflib starts from the longest match, which in a model is often off by whole layers.
+    """
     shared = set(a) & set(b)
     left, right = ([i for i, line in enumerate(side) if line in shared] for side in (a, b))
-    pairs, i, j = list[tuple[int, int]](), 0, 0
-    while i < len(left) and j < len(right):
-        x, y = [a[n] for n in left[i : i + _WINDOW]], [b[n] for n in right[j : j + _WINDOW]]
-        blocks = (
-            [(0, 0, len(x))]
-            if x == y
-            else difflib.SequenceMatcher(None, x, y, False).get_matching_blocks()
+    x, y = [a[i] for i in left], [b[i] for i in right]
+    # With the common end set aside, a single edit of any size is found whole.
+    end = sum(itertools.takewhile(bool, map(operator.eq, reversed(x), reversed(y))))
+    x, y, path = x[: len(x) - end], y[: len(y) - end], _Path(0, 0, 0, None)
+    while path.x < len(x) and path.y < len(y):
+        path = _advance(path, x, y)
+    pairs = [(left[-n], right[-n]) for n in range(1, end + 1)]
+    while path.earlier is not None:
+        pairs += [(left[path.x - n], right[path.y - n]) for n in range(1, path.matched + 1)]
+        path = path.earlier
+    return pairs[::-1]
+
+
+class _Path(NamedTuple):
+    """How far it has come in each text, and how many lines match just before that."""
+
+    x: int
+    y: int
+    matched: int
+    earlier: _Path | None
+
+
+def _advance(start: _Path, a: Sequence[str], b: Sequence[str]) -> _Path:
+    """Myers' search for the fewest edits, which gives its furthest path after `_MAX_EDITS`."""
+
+    def slide(x: int, y: int, earlier: _Path) -> _Path:
+        n = 0
+        while x + n < len(a) and y + n < len(b) and a[x + n] == b[y + n]:
+            n += 1
+        return _Path(
+            x + n, y + n, n, earlier if earlier.matched or not earlier.earlier else earlier.earlier
         )
-        found = [(i + p + n, j + q + n) for p, q, size in blocks for n in range(size)]
-        is_last = max(len(left) - i, len(right) - j) <= _WINDOW
-        # The far end of a window may match only because the right lines are out of sight.
-        kept = found if is_last else found[: (len(found) + 1) // 2]
-        pairs += [(left[p], right[q]) for p, q in kept]
-        i, j = (kept[-1][0] + 1, kept[-1][1] + 1) if kept else (i + _WINDOW, j + _WINDOW)
-    return pairs
+
+    front = [slide(start.x, start.y, start)]
+    for _ in range(_MAX_EDITS):
+        if any(path.x >= len(a) and path.y >= len(b) for path in front):
+            break
+        inner = [
+            slide(p.x + 1, p.y, p) if p.x >= q.x else slide(q.x, q.y + 1, q)
+            for p, q in itertools.pairwise(front)
+        ]
+        first, last = front[0], front[-1]
+        front = [slide(first.x, first.y + 1, first), *inner, slide(last.x + 1, last.y, last)]
+    return max(front, key=lambda path: min(path.x, len(a)) + min(path.y, len(b)))
 
 
 class _Matched(difflib.SequenceMatcher):  # type: ignore[type-arg]

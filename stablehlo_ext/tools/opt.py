@@ -79,6 +79,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
             flags.steps.append((flag.name, value))
         elif flag.name == "--sizes" and flags.specialize is None and _BY_SIZES not in flags.steps:
             flags.steps.append(_BY_SIZES)
+    for name in [name for name, size in flags.sizes if dict(flags.sizes)[name] != size]:
+        COMMAND_LINE.parser().error(f"--sizes gives {name} two values")
     if flags.anchors - {MODULE} and not flags.no_implicit_module:
         COMMAND_LINE.parser().error(
             f"a pipeline must have the form {MODULE}(...), except with --no-implicit-module"

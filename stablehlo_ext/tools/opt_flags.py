@@ -42,10 +42,12 @@ def _platform(flags: argparse.Namespace) -> Any:
 
 
 def _sizes(text: str) -> list[tuple[str, int]]:
-    entries = [entry.partition("=") for entry in text.split(",") if entry.strip()]
-    if not entries or not all(equals for _, equals, _ in entries):
+    entries = [
+        re.fullmatch(r"\s*(\w+)\s*=\s*([0-9]{1,18})\s*", x) for x in text.rstrip(", ").split(",")
+    ]
+    if not all(entries):
         raise ValueError(f"--sizes takes NAME=SIZE,..., such as b=2,t=16, got {text!r}")
-    return [(name.strip(), count(size.strip())) for name, _, size in entries]
+    return [(entry[1], int(entry[2])) for entry in entries if entry]
 
 
 def _pass_flag(name: str, options: str) -> tuple[Flag, Any] | None:

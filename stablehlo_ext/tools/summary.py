@@ -100,7 +100,7 @@ class Summary:
         lines += [f"  {c.first_place}  {printable(c.target)}" for c in calls if c.first_place]
         if self.sizes:
             lines.append(f"sizes: {', '.join(self.sizes)}")
-            lines += [f"  argument {i}: {t}" for i, t in enumerate(self.arguments) if "[" in t]
+            lines += [f"  arg_types[{i}]: {t}" for i, t in enumerate(self.arguments) if "[" in t]
         lines += [f"{name}: {fact}" for name, fact in self._facts().items()]
         lines.append(f"ops: {_counted(self.ops)}")
         callers = [(name, callees) for name, callees in self.call_graph.items() if callees]
@@ -154,9 +154,7 @@ def summary(module: ModuleLike, *, kernels: Kernels = (), entry: str | None = No
         return Summary(
             entry=symbol_of(main) if main else None,
             arguments=tuple(
-                f"{ir.ShapedType(type).element_type}[{', '.join(shapes[i])}]"
-                if i in shapes
-                else str(type)
+                _with_names(type, shapes.get(i))
                 for i, type in enumerate(data_types(main) if main else ())
             ),
             results=tuple(map(str, signature_of(main).results if main else ())),
@@ -170,6 +168,13 @@ def summary(module: ModuleLike, *, kernels: Kernels = (), entry: str | None = No
             obstacles=tuple(find_obstacles(copy, main, names, kernels)),
             _entry_lines=tuple(entry_lines),
         )
+
+
+def _with_names(type: ir.Type, names: tuple[str, ...] | None) -> str:
+    if names is None:
+        return str(type)
+    tensor = ir.ShapedType(type)
+    return f"{tensor.element_type}[{', '.join([*names, *map(str, tensor.shape[len(names) :])])}]"
 
 
 def _entry_lines(main: ir.Operation) -> list[str]:

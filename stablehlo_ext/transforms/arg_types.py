@@ -146,13 +146,13 @@ class OwnArguments:
         self._allows_fewer = allows_fewer
         self._tree, self._kept = staged.in_tree, _bindings.kept_arguments(staged)
 
-    def __call__(self, given: Sequence[Any]) -> Sequence[Any]:
+    def __call__(self, given: Sequence[Any], /, **keywords: Any) -> Sequence[Any]:
         try:
-            leaves = self._tree.flatten_up_to((tuple(given), {}))
+            leaves = self._tree.flatten_up_to((tuple(given), keywords))
         except (ValueError, TypeError) as error:
-            if len(given) == len(self._kept) or self._allows_fewer:
+            if not keywords and (len(given) == len(self._kept) or self._allows_fewer):
                 return given
-            if len(leaves := given) != self._tree.num_leaves:
+            if keywords or len(leaves := given) != self._tree.num_leaves:
                 wanted = str(self._tree)[:500]
                 raise ValueError(
                     f"the function's arguments are {wanted}: {str(error)[:500]}"

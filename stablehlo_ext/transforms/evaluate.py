@@ -106,8 +106,10 @@ class _Function:
         self._lock = threading.Lock()
         self._programs: dict[_Key, Program] = {}
 
-    def __call__(self, *arrays: Any) -> list[NDArray[Any]]:
-        given = self._own(arrays) if self._own else arrays
+    def __call__(self, /, *arrays: Any, **keywords: Any) -> list[NDArray[Any]]:
+        if keywords and not self._own:
+            raise TypeError(f"a module takes its arguments by position, got {', '.join(keywords)}")
+        given = self._own(arrays, **keywords) if self._own else arrays
         if len(given) != len(self._declared):
             check_count(self._main, len(given))
         inputs = list(map(as_input, given, self._declared, range(len(given))))

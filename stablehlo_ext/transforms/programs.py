@@ -43,7 +43,7 @@ def static_program(module: ir.Module, engine: str, kernels: Kernels) -> Program:
 
 
 def decomposed_for(module: ir.Module, engine: str, kernels: Kernels) -> ir.Module:
-    rules = {**all_rules(kernels), _SLICE: DYNAMIC_SHAPES[_SLICE], **_collectives(module)}
+    rules = {**all_rules(kernels), _SLICE: DYNAMIC_SHAPES[_SLICE], **collectives(module)}
     if engine == "xla":
         rules = {key: rule for key, rule in rules.items() if not _runs_on_xla(key)}
     if not rules.keys().isdisjoint(map(key_of, find_ops(module.operation))):
@@ -69,7 +69,7 @@ def dynamic_program(module: ir.Module, kernels: Kernels) -> Program:
     rewrite(module, {"stablehlo.case": taken_branch, **UNPACK, **SET_SIZE})
     strip_bounds(find_ops(module.operation))
     run_passes(module, "symbol-dce")
-    make_plain(module, kernels, {**DROP_ASSERTIONS, **_collectives(module)})
+    make_plain(module, kernels, {**DROP_ASSERTIONS, **collectives(module)})
     return prepare_iree(checked(bare(module)))
 
 
@@ -84,7 +84,7 @@ def shape_checks(module: ir.Module) -> ir.Module:
     return copy
 
 
-def _collectives(module: ir.Module) -> Rewrites:
+def collectives(module: ir.Module) -> Rewrites:
     """An engine has one device, so a module that does not ask for more is for one."""
     return ONE_DEVICE if set(device_counts(module)) <= {1, None} else {}
 

@@ -40,6 +40,7 @@ from stablehlo_ext.rewrites.entry import (
     flatten_signature,
     functions_of,
     make_only_public,
+    note_platform,
     rename,
 )
 from stablehlo_ext.rewrites.normalize import (
@@ -122,6 +123,7 @@ def single_entry(
     main = entry_function(module, name)
     flatten_signature(main)
     bind_implicit_arguments(main, platform_index)
+    note_platform(module, platform_index)
     return main
 
 

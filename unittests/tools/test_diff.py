@@ -61,15 +61,16 @@ def test_one_entry_of_a_weight_is_a_change(dtype):
     assert [("digest" in line, len(line) < 80) for line in found] == [(True, True)] * 2
 
 
-def test_a_long_and_repetitive_module():
+@pytest.mark.parametrize("step", ["tanh", "cosine"])
+def test_a_long_and_repetitive_module(step):
     def layers(odd_one):
         steps = ["sine", "cosine", "negate"] * 2000
-        steps[odd_one:odd_one] = ["tanh"] * bool(odd_one)
-        lines = [f"%v{i + 1} = stablehlo.{step} %v{i}" for i, step in enumerate(steps)]
+        steps[odd_one:odd_one] = [step] * bool(odd_one)
+        lines = [f"%v{i + 1} = stablehlo.{name} %v{i}" for i, name in enumerate(steps)]
         return main("%v0 = stablehlo.abs %x", *lines, f"return %v{len(steps)}")
 
     assert changes(layers(0), layers(3000)) == [
         "- %3001 = stablehlo.sine %3000",
-        "+ %new0 = stablehlo.tanh %3000",
+        f"+ %new0 = stablehlo.{step} %3000",
         "+ %3001 = stablehlo.sine %new0",
     ]

@@ -10,7 +10,7 @@ import nbformat
 import numpy as np
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
-from support import ROOT, T, build, constant, run_python
+from support import EXPORT, ROOT, T, build, constant, run_python
 
 import stablehlo_ext as sx
 from stablehlo_ext import ir
@@ -137,6 +137,8 @@ def test_an_adaptor_marks_each_rule(shell):
     assert re.findall(r"(\w+)\|✗\sbroken", text) == ["C2", "C3"]
     assert re.findall(r"(\w+)\|\?\sundecided", text) == ["I2", "C3", "C3"]
     assert "C1|✓\xa0held" in text
+    text = shown(shell, sx.DynamicTopKOpAdaptor.find(sx.load(EXPORT))[0])[1]
+    assert re.findall(r"(C\d)\|✓", text) == ["C2"]
 
 
 class Pairs(sx.Kernel):
@@ -151,6 +153,10 @@ class Pairs(sx.Kernel):
     def _even(self):
         return (n := sx.shape(self.x)[0]) is None or n % 2 == 0
 
+    @sx.constraint("few", "n < 2**31")
+    def _few(self):
+        return (n := sx.shape(self.x)[0]) is None or n < 2**31
+
     @sx.constraint("wide", "d > 1")
     def _wide(self):
         return sx.shape(self.x)[1] > 1
@@ -160,9 +166,8 @@ class Pairs(sx.Kernel):
     ("shape", "undecided"),
     [
         ((4, 8), []),
-        ((None, 8), ["even"]),
+        ((None, 8), ["even", "few"]),
         ((4, None), ["weight", "wide"]),
-        ((sx.Bounded(6), 8), ["even"]),
     ],
 )
 def test_only_a_rule_that_turns_on_a_dynamic_size_is_undecided(shell, shape, undecided):

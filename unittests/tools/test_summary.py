@@ -38,7 +38,7 @@ def test_following_the_verdict_clears_it():
     for obstacle in steps:
         call = obstacle.fix.partition(", or --")[0][:-1] + ", platform_index=0)"
         module = eval(call, {"sx": sx, "module": module, "N": 3})
-    assert len(steps) == 2
+    assert (len(steps), sx.summary(module).platforms) == (2, ("cpu",))
     assert str(sx.summary(module)).endswith("between this module and the interpreter or IREE\n")
 
 
@@ -70,7 +70,19 @@ def test_a_call_stands_in_the_way_until_it_is_declared():
         ((ROOT / "examples" / "broken.mlir").read_text(), "(C2)"),
         ("", "no entry function"),
         (
-            "func.func @main() { %0 = stablehlo.replica_id : tensor<ui32> return }",
+            "func.func private @f() func.func @main() { call @f() : () -> () return }",
+            "no body for @f",
+        ),
+        (
+            "func.func @main() { %0 = stablehlo.constant dense_resource<__elided__> : tensor<9xf32> return }",
+            "elided",
+        ),
+        (
+            "func.func @main() { stablehlo.custom_call @lapack_spotrf_ffi() : () -> () return }",
+            "lapack_spotrf_ffi (",
+        ),
+        (
+            "module attributes {mhlo.num_replicas = 2} { func.func @main() { %0 = stablehlo.replica_id : tensor<ui32> return } }",
             "several devices",
         ),
         ("func.func @main(%x: tensor<2xi4>) { return }", "on i4"),
@@ -87,4 +99,20 @@ def test_recursion_is_drawn_and_the_module_is_left_alone():
         func.func private @other() { call @main() : () -> () call @other() : () -> () return }""")
     before = str(module)
     assert sx.summary(module)._repr_html_().count("<path") == 3
+    assert sx.summary(module).obstacles[0].what == "a recursive call"
     assert str(module) == before
+
+
+def test_what_the_entry_does_not_reach_is_no_obstacle():
+    unused = (
+        "func.func private @f(%x: tensor<?xf32>) { stablehlo.custom_call @g() : () -> () return }"
+    )
+    assert sx.summary(sx.parse(unused + "func.func @main() { return }")).obstacles == ()
+
+
+def test_a_resource_is_a_weight():
+    text = "func.func @main() { %0 = stablehlo.constant dense_resource<w> : tensor<1xf32> return }"
+    found = sx.summary(
+        sx.parse(text + '{-# dialect_resources: {builtin: {w: "0x040000000000803F"}} #-}')
+    )
+    assert (found.weight_bytes, found.obstacles) == (4, ())

@@ -68,4 +68,13 @@ def test_the_flag(capfd):
     wanted = capfd.readouterr().out
     assert opt.main([str(EXPORT), "--sizes=b=2, v = 11", "--sizes", "k=3"]) == 0
     assert capfd.readouterr().out == wanted
-    assert opt.main([str(EXPORT), "--sizes=2,11"]) == 2
+    for bad in ("2,11", "b=x", "b=2,v=11,k=3,b=3"):
+        assert opt.main([str(EXPORT), f"--sizes={bad}"]) == 2
+
+
+def test_a_compiled_export_takes_keywords():
+    x, y = np.float32(5), np.float32(2)
+    export = jax.export.export(jax.jit(lambda x, *, y: x - y))(x, y=y)
+    assert sx.compile(export)(x, y=y) == sx.evaluate(export, x, y) == [3]
+    with pytest.raises(ValueError, match="the function's arguments are"):
+        sx.compile(export)(x, z=y)
