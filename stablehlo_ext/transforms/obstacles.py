@@ -125,7 +125,8 @@ def _op_obstacles(module: ir.Module, kernels: Kernels) -> Iterator[Obstacle]:
     if shard_maps := first.keys() & {MANUAL, *MARKERS}:
         removed |= shard_maps | (first.keys() & ONE_DEVICE.keys())
     lasting = {key: _lasting(op) for key, op in sorted(first.items()) if key != SHAPE_ASSERTION}
-    removed |= before.keys() - first.keys()
+    gone = before.keys() - first.keys()
+    removed |= {key for key in gone if key in ONE_DEVICE or not key.startswith("stablehlo.")}
     removed |= _replaced(module, {key: rules[key] for key in first.keys() & rules.keys() - removed})
     # `decompose` keeps these, unless the module says that it is for one device.
     kept = set() if shard_maps or one_device_rules(module) else removed & ONE_DEVICE.keys()
