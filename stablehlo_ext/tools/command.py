@@ -51,11 +51,10 @@ class Chunk(NamedTuple):
                 content, source.name, context, source.first_line, allows_vendors
             )
         except DiagnosticError as error:
-            error.diagnostics = (
-                [check_syntax.at_original_column(d, self.source, source) for d in error.diagnostics]
-                if has_checks
-                else error.diagnostics
-            )
+            for i, diagnostic in enumerate(error.diagnostics if has_checks else ()):
+                error.diagnostics[i] = check_syntax.at_original_column(
+                    diagnostic, self.source, source
+                )
             raise
         found += warnings
         if has_checks:

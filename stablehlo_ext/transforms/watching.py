@@ -138,17 +138,22 @@ def _watch_in_loops(module: ir.Module) -> None:
     So each branch is repeated in a loop of its own, which makes one turn if the branch is taken.
     """
     while choices := [op for op in find_ops(module.operation, _CHOICES) if _watches(op)]:
-        op = choices[-1]  # An outermost one.
-        with op.location, ir.InsertionPoint(op):
-            index, last = Tensor(op.operands[0]), len(op.regions) - 1
-            index = (~index).astype(np.int32) if index.kind == "b" else index
-            index = ((index < 0) | (index > last)).where(last, index)
-            copy = op.clone(ip=False).operation
-            for i, branch in enumerate(blocks(copy)):
-                while_loop(lambda more: more, functools.partial(_one_turn, branch), index == i)
-            copy.erase()
-        for call in _watches(op):
-            call.erase()
+        # Outermost first. Those inside it are then left with no watch, and their copies come next.
+        for op in filter(_watches, reversed(choices)):
+            with op.location, ir.InsertionPoint(op):
+                _repeat_branches(op)
+            for call in _watches(op):
+                call.erase()
+
+
+def _repeat_branches(choice: ir.Operation) -> None:
+    index, last = Tensor(choice.operands[0]), len(choice.regions) - 1
+    index = (~index).astype(np.int32) if index.kind == "b" else index
+    index = ((index < 0) | (index > last)).where(last, index)
+    copy = choice.clone(ip=False).operation
+    for i, branch in enumerate(blocks(copy)):
+        while_loop(lambda more: more, functools.partial(_one_turn, branch), index == i)
+    copy.erase()
 
 
 def _one_turn(branch: ir.Block, more: Tensor) -> list[Tensor]:

@@ -1,8 +1,14 @@
+import functools
+import itertools
+
+import hypothesis
+import hypothesis.strategies as st
 import numpy as np
 import pytest
 from support import build, constant
 
 import stablehlo_ext as sx
+from stablehlo_ext.tools.diff import _align
 
 
 def main(*lines):
@@ -74,3 +80,19 @@ def test_a_long_and_repetitive_module(step):
         f"+ %new0 = stablehlo.{step} %3000",
         "+ %3001 = stablehlo.sine %new0",
     ]
+
+
+@hypothesis.given(
+    st.lists(st.sampled_from("abc"), max_size=12), st.lists(st.sampled_from("abc"), max_size=12)
+)
+def test_as_many_lines_match_as_can(a, b):
+    @functools.cache
+    def most(i, j):
+        if i == len(a) or j == len(b):
+            return 0
+        return 1 + most(i + 1, j + 1) if a[i] == b[j] else max(most(i + 1, j), most(i, j + 1))
+
+    pairs = _align(a, b)
+    assert [a[i] for i, _ in pairs] == [b[j] for _, j in pairs]
+    assert all(p[0] < q[0] and p[1] < q[1] for p, q in itertools.pairwise(pairs))
+    assert len(pairs) == most(0, 0)
