@@ -9,9 +9,8 @@ from types import FrameType
 from stablehlo_ext._bindings import ir, module_being_lowered
 from stablehlo_ext.core.cache import context_cache
 
-_BUILDERS = tuple(
-    f"stablehlo_ext.{name}" for name in "core. types. attributes. ops. dynamic. kernels.".split()
-)
+_FOLDERS = "core types attributes ops dynamic kernels".split()
+_BUILDERS = ("contextlib", *[f"stablehlo_ext.{folder}." for folder in _FOLDERS])
 
 
 def unknown_location(context: ir.Context) -> ir.Location:
@@ -23,11 +22,9 @@ def unknown_location(context: ir.Context) -> ir.Location:
 
 def users_line(context: ir.Context) -> ir.Location:
     """Where a builder was called. It is unknown if a transform or a tool called it."""
-    frame: FrameType = sys._getframe(2)
-    while (name := frame.f_globals.get("__name__", "")) == "contextlib" or name.startswith(
-        _BUILDERS
-    ):
-        frame = frame.f_back or frame
+    frame = sys._getframe(1)
+    while (name := frame.f_globals.get("__name__", "")).startswith(_BUILDERS) and frame.f_back:
+        frame = frame.f_back
     cache, key = context_cache(context), (frame.f_code.co_filename, frame.f_lineno, frame.f_lasti)
     if (location := cache.get(key)) is None:
         location = cache[key] = _locate(frame, name, context)
