@@ -79,16 +79,15 @@ def resolve_location(loc: ir.Location | None, context: ir.Context) -> ir.Locatio
     if loc is not None:
         require_context(arguments.instance(loc, ir.Location, "loc"), context, "loc")
         return loc
-    ambient = _bindings.current_location()
-    if ambient is None or ambient == unknown_location(context) or ambient.context is not context:
-        return users_line(context)
-    return ambient
+    ambient = ambient_location(context)
+    return users_line(context) if ambient == unknown_location(context) else ambient
 
 
 def ambient_location(context: ir.Context) -> ir.Location:
     ambient = _bindings.current_location()
-    is_usable = ambient is not None and ambient.context is context
-    return ambient if ambient is not None and is_usable else unknown_location(context)
+    if ambient is not None and ambient.context is context:
+        return ambient
+    return unknown_location(context)
 
 
 def resolve_insertion_point(ip: ir.InsertionPoint | None) -> ir.InsertionPoint:

@@ -100,6 +100,10 @@ def defined_values(op: ir.Operation) -> list[Value]:
     return [*op.results, *inner]
 
 
+def is_unused(op: ir.Operation) -> bool:
+    return not any(True for result in op.results for _ in result.uses)
+
+
 def terminator(block: ir.Block) -> ir.Operation:
     return block.operations[len(block.operations) - 1].operation
 

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from stablehlo_ext._bindings import Value, ir
 from stablehlo_ext.core.context import building, require_dialect
 from stablehlo_ext.core.lifetime import keep_alive, record_of
-from stablehlo_ext.core.operations import blocks, find_ops, nearest_module
+from stablehlo_ext.core.operations import blocks, find_ops, is_unused, nearest_module
 
 _MAY_HAVE_EFFECTS = {
     f"stablehlo.{name}"
@@ -40,11 +40,7 @@ def erase_unused(holder: ir.Operation) -> None:
     for block in blocks(holder):
         for op in reversed([op.operation for op in block.operations]):
             is_plain = op.name.startswith("stablehlo.") and op.name not in _MAY_HAVE_EFFECTS
-            if (
-                is_plain
-                and len(op.results)
-                and not any(any(True for _ in r.uses) for r in op.results)
-            ):
+            if is_plain and len(op.results) and is_unused(op):
                 op.erase()
             else:
                 erase_unused(op)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+# The pattern of a string in printed IR, with its quotes.
+STRING = r'"(?:[^"\\]|\\.)*"'
 # Control characters, stray bytes, and the marks that reorder a line.
 _UNSAFE = re.compile("[\0-\b\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 

@@ -10,7 +10,8 @@ from stablehlo_ext._bindings import Value, attribute_names, defining_op, ir
 from stablehlo_ext.attributes.literals import constant_integers, named_attribute
 from stablehlo_ext.core.diagnostics import VerificationError, error_at
 from stablehlo_ext.core.lifetime import remember
-from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops, target_of
+from stablehlo_ext.core.operations import CUSTOM_CALL, find_ops, is_unused, target_of
+from stablehlo_ext.core.text import STRING
 from stablehlo_ext.ops.custom_call import custom_call
 from stablehlo_ext.ops.sizes import dimension_sizes, stack_sizes
 from stablehlo_ext.rewrites.driver import number
@@ -20,7 +21,7 @@ from stablehlo_ext.types.dims import dims_of, element_type, is_dynamic, shape
 
 _WEIGHT, _BITCAST, _PRODUCT = (f"stablehlo_ext.{n}" for n in ("weight", "bitcast", "product"))
 _HIDDEN = "stablehlo_ext.hidden."
-_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+_STRING = re.compile(STRING)
 _VENDORS = re.compile(r"[#!](?!(?:stablehlo|chlo|mhlo|sdy|quant|sparse_tensor)\b)[A-Za-z_]\w*[.<]")
 
 
@@ -145,7 +146,7 @@ def _check_product(probe: ir.Operation) -> None:
     sources = dict.fromkeys(filter(None, map(defining_op, probe.operands)))
     probe.erase()
     for source in sources:
-        if source.name == CONSTANT and not any(True for _ in source.result.uses):
+        if source.name == CONSTANT and is_unused(source):
             source.erase()
 
 

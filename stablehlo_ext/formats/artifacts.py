@@ -19,6 +19,10 @@ def is_newer(version: str) -> bool:
     return bool(_VERSION.fullmatch(version)) and version_tuple(version) > current
 
 
+def is_vhlo(module: ir.Module) -> bool:
+    return any(op.operation.name.startswith("vhlo.") for op in module.body.operations)
+
+
 def check_target_version(version: object, name: str = "target_version") -> str:
     oldest, newest = stablehlo.get_minimum_version(), stablehlo.get_current_version()
     if version is None or version == "current":

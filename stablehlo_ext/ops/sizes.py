@@ -20,13 +20,20 @@ from stablehlo_ext.core.context import resolve_context
 from stablehlo_ext.core.operations import ValueLike, as_value
 from stablehlo_ext.ops.kinds import INTEGER, TensorOf
 from stablehlo_ext.ops.tuples import leaf_types
-from stablehlo_ext.types.dims import Dims, compatible, dims_of, element_type, shape, tensor_type
+from stablehlo_ext.types.dims import (
+    DYNAMIC,
+    Dims,
+    compatible,
+    dims_of,
+    element_type,
+    shape,
+    tensor_type,
+)
 from stablehlo_ext.types.dtypes import dtype_to_ir_type
 
 Size: TypeAlias = "int | ValueLike"
 SCALAR_SIZE = TensorOf(INTEGER, rank=0)
 _INT32 = range(-(2**31), 2**31)
-_DYNAMIC = -(2**63)
 
 
 def constant(value: Any, dtype: Any) -> Value:
@@ -124,7 +131,7 @@ def shape_operand_fault(shapes: Sequence[Value], result_types: Sequence[ir.Type]
             return f"shape {i} to have an entry for each dimension of {result}, got {value.type}"
         sizes = constant_integers(value)
         # MLIR's own number for a dynamic size leaves that size open.
-        given = [None if size == _DYNAMIC else size for size in sizes or ()]
+        given = [None if size == DYNAMIC else size for size in sizes or ()]
         if sizes and (any((size or 0) < 0 for size in given) or not compatible(given, dims)):
             return f"shape {i} to fit {result}, got {sizes}"
     return None

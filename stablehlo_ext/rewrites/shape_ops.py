@@ -31,7 +31,7 @@ from stablehlo_ext.ops.tensor import (
     smaller,
 )
 from stablehlo_ext.rewrites.driver import Rewrite, Rewrites, number, numbers
-from stablehlo_ext.types.dims import element_type, shape
+from stablehlo_ext.types.dims import DYNAMIC, element_type, shape
 from stablehlo_ext.types.dtypes import ir_type_to_dtype
 
 
@@ -61,8 +61,8 @@ def _pick(sizes: Sequence[Any], index: Value) -> Any:
 
 def _mixed(op: ir.Operation, name: str, dynamic: Iterable[Value]) -> list[Any]:
     """A list of an attribute's numbers, with an operand wherever it has a placeholder."""
-    rest, placeholder = iter(dynamic), ir.ShapedType.get_dynamic_size()
-    return [_one(next(rest)) if n == placeholder else n for n in numbers(op, name)]
+    rest = iter(dynamic)
+    return [_one(next(rest)) if n == DYNAMIC else n for n in numbers(op, name)]
 
 
 def _filled(op: ir.Operation, fill: Tensor, dynamic: Iterable[Value]) -> Tensor:

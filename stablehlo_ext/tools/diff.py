@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.core.context import entered
-from stablehlo_ext.core.text import harmless
+from stablehlo_ext.core.text import STRING, harmless
 from stablehlo_ext.formats.exports import ModuleLike
 from stablehlo_ext.formats.files import as_module
 from stablehlo_ext.rewrites.weights import DIGEST, without_weights
@@ -24,7 +24,7 @@ Change: TypeAlias = tuple[str, int, int, int, int]
 _Definition: TypeAlias = tuple[int, int]
 
 _MAX_EDITS = 400  # The search is quadratic in them.
-_VALUE = re.compile(r'"(?:[^"\\]|\\.)*"|(%[\w$.-]+)')
+_VALUE = re.compile(rf"{STRING}|(%[\w$.-]+)")
 _RESULTS = re.compile(r" *%[^=(]* = ")
 # A loop's argument comes before `=`, and any other before a colon with no space between.
 _AFTER_AN_ARGUMENT = (" = ", ": ")

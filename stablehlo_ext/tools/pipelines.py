@@ -10,7 +10,7 @@ from typing import NamedTuple
 from stablehlo_ext._bindings import defining_op, ir, passmanager, stablehlo
 from stablehlo_ext.core.context import entered
 from stablehlo_ext.core.diagnostics import Diagnostic, capture
-from stablehlo_ext.core.operations import find_ops
+from stablehlo_ext.core.operations import find_ops, is_unused
 from stablehlo_ext.formats.nesting import nesting_depth
 from stablehlo_ext.rewrites.inlining import inline_calls
 from stablehlo_ext.rewrites.mhlo import convert_mhlo, mhlo_ops
@@ -156,5 +156,5 @@ def _reconcile_casts(module: ir.Module) -> None:
             cast = defining_op(inputs[0])
             cast = cast if cast is not None and list(cast.results) == inputs else None
     for cast in reversed(casts):
-        if not any(any(True for _ in result.uses) for result in cast.results):
+        if is_unused(cast):
             cast.erase()

@@ -10,7 +10,7 @@ from stablehlo_ext._bindings import ir
 from stablehlo_ext.core.context import make_ir_context
 from stablehlo_ext.core.diagnostics import Diagnostic, has_errors
 from stablehlo_ext.core.text import harmless
-from stablehlo_ext.formats.artifacts import check_target_version, to_artifact
+from stablehlo_ext.formats.artifacts import check_target_version, is_vhlo, to_artifact
 from stablehlo_ext.formats.output import Writer
 from stablehlo_ext.rewrites.driver import run_passes
 from stablehlo_ext.tools import command
@@ -97,7 +97,7 @@ def _serialize(
 def _read_stablehlo(chunk: Chunk, context: ir.Context, found: list[Diagnostic]) -> ir.Module:
     """VHLO may also come as text, or as plain bytecode."""
     module = chunk.read(context, found)
-    if any(op.operation.name.startswith("vhlo.") for op in module.body.operations):
+    if is_vhlo(module):
         current = check_target_version(None)
         run_passes(module, f"vhlo-to-version{{target={current}}},vhlo-legalize-to-stablehlo")
     return module

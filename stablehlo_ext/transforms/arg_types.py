@@ -15,7 +15,7 @@ from stablehlo_ext.attributes.casting import as_array
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.context import unknown_dialects_allowed
 from stablehlo_ext.core.diagnostics import ParseError, as_value_error
-from stablehlo_ext.core.text import printable
+from stablehlo_ext.core.text import STRING, printable
 from stablehlo_ext.engines.quantized import storage_type, stored
 from stablehlo_ext.formats.nesting import MAX_NESTING, nesting_depth
 from stablehlo_ext.ops.symbols import symbol_of
@@ -45,7 +45,7 @@ def check_count(function: ir.Operation, count: int) -> None:
 def split_types(text: str) -> list[str]:
     """The entries of a comma-separated list of types, in MLIR's spelling or HLO's."""
     entries, depth, start = [], 0, 0
-    for token in re.finditer(r'"(?:[^"\\]|\\.)*"|/\*.*?\*/|->|<=|[][(){}<>,]', text):
+    for token in re.finditer(STRING + r"|/\*.*?\*/|->|<=|[][(){}<>,]", text):
         depth += (token[0] in "([{<") - (token[0] in ")]}>")
         if token[0] == "," and depth == 0:
             entries.append(text[start : token.start()].strip())

@@ -14,6 +14,7 @@ from stablehlo_ext.core.text import printable
 from stablehlo_ext.engines.iree import check_iree_elements
 from stablehlo_ext.engines.limits import check_runs_here
 from stablehlo_ext.engines.quantized import check_storage, storage_type
+from stablehlo_ext.formats.artifacts import is_vhlo
 from stablehlo_ext.kernels import KERNELS
 from stablehlo_ext.ops.symbols import Symbols, symbol_of
 from stablehlo_ext.rewrites.declared import Kernels
@@ -52,7 +53,7 @@ def find_obstacles(
     module: ir.Module, main: ir.Operation | None, size_names: Sequence[str], kernels: Kernels
 ) -> Iterator[Obstacle]:
     """It uses `module` up."""
-    if any(op.operation.name.startswith("vhlo.") for op in module.body.operations):
+    if is_vhlo(module):
         yield Obstacle(
             "VHLO", _BOTH, "read it with sx.load or sx.parse, or --stablehlo-deserialize"
         )

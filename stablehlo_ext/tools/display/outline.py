@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 from stablehlo_ext._bindings import WITHOUT_RESOURCES, ir
 from stablehlo_ext.core.diagnostics import Place, place_in
 from stablehlo_ext.core.operations import Root
+from stablehlo_ext.core.text import STRING
 from stablehlo_ext.tools.display.markup import shortened
 
 _MAX_ELEMENTS = 16
 _MIN_RUN = 3
-_STRING = r'"(?:[^"\\]|\\.)*"'
 _ALIAS = re.compile(r"(#loc\d*) = loc\((.*)\)")
-_PART = re.compile(rf"({_STRING}:\d+(?::\d+)?)|{_STRING}|(#loc\d*)")
+_PART = re.compile(rf"({STRING}:\d+(?::\d+)?)|{STRING}|(#loc\d*)")
 _FUNCTION = re.compile(r' *"?\w+\.func(?:_v\d+)?\b')
-_NAME = re.compile(rf"(?:^[^(]*@|\bsym_name = (?:#\S+<)?)({_STRING}|[\w$.-]+)")
-_CALL = re.compile(rf"\bcall @({_STRING}|[\w$.-]+)")
+_NAME = re.compile(rf"(?:^[^(]*@|\bsym_name = (?:#\S+<)?)({STRING}|[\w$.-]+)")
+_CALL = re.compile(rf"\bcall @({STRING}|[\w$.-]+)")
 _JAXS_BODY = "_wrapped_jax_export_main"  # An export's `main` only checks shapes, and calls this.
 _CONSTANT = re.compile(r' *%\S+ = "?\w+\.constant\b')
 
