@@ -44,11 +44,14 @@ with Context() as context:
     static = Module.parse(refined)
     del refined
 """
+FLAGS = ["in.bc", f"--specialize={TYPE}", "--emit-bytecode", "-o", "out.bc"]
+XLAS_SAVED = XLAS + "static.operation.write_bytecode(open('out.bc', 'wb'))"
 JOBS = {
     "load and specialize": (OURS, XLAS),
-    "the same, and save": (
-        OURS + "; sx.save(static, 'out.bc')",
-        XLAS + "static.operation.write_bytecode(open('out.bc', 'wb'))",
+    "the same, and save": (OURS + "; sx.save(static, 'out.bc')", XLAS_SAVED),
+    "the opt tool, file to file": (
+        f"from stablehlo_ext.cli.opt import main; main({FLAGS})",
+        XLAS_SAVED,
     ),
 }
 

@@ -6,7 +6,7 @@ import numpy as np
 from jax.interpreters import mlir
 
 import stablehlo_ext as sx
-from stablehlo_ext.tools import jax as sx_jax
+from stablehlo_ext import jax as sx_jax
 
 TARGET = "lapack_spotrf_ffi"
 COLUMN_MAJOR = (0, 1)

@@ -6,7 +6,7 @@ import numpy as np
 from jax.interpreters import mlir
 
 import stablehlo_ext as sx
-from stablehlo_ext.tools import jax as sx_jax
+from stablehlo_ext import jax as sx_jax
 
 largest_p = jax.extend.core.Primitive("largest")
 largest_p.def_abstract_eval(lambda x, *, k: x.update(shape=(*x.shape[:-1], k)))

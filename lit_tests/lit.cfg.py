@@ -1,3 +1,3 @@
-from stablehlo_ext.tools.lit import configure
+from stablehlo_ext.lit.config import configure
 
 configure(config)

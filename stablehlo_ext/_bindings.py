@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import importlib
 import importlib.util
 import operator
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -132,21 +133,21 @@ def current_location() -> ir.Location | None:
 def add_function(
     name: str, inputs: list[ir.Type], visibility: str | None, ip: ir.InsertionPoint | None
 ) -> tuple[func.FuncOp, ir.Block]:
-    """An empty function and its entry block. The stubs describe another `FuncOp` than the real."""
-    builder: Any = func.FuncOp
+    """Creates an empty function. Returns it and its entry block."""
+    builder: Any = func.FuncOp  # The type stubs give it another constructor than it has.
     created = builder(name, (inputs, []), visibility=visibility, ip=ip)
     return created, created.add_entry_block()
 
 
 def view_call(op: ir.Operation) -> stablehlo.CustomCallOp:
-    """`op.opview`, in half the time because the class is known."""
+    """Returns `op.opview` for a custom call, without the lookup of its class."""
     view = ir.OpView.__new__(stablehlo.CustomCallOp)
     ir.OpView.__init__(view, op)
     return view
 
 
 def is_encoding_error(error: Exception) -> bool:
-    """Whether the bindings failed to return a string because it is not UTF-8."""
+    """Returns whether the bindings failed to return a string because it is not UTF-8."""
     return isinstance(error, UnicodeDecodeError) or "conversion error" in str(error)
 
 
@@ -172,7 +173,7 @@ def parent_of(op: ir.Operation) -> ir.Operation | None:
 
 
 def outermost_block(op: ir.Operation) -> ir.Block | None:
-    """The body of the outermost op around `op`, or of `op` itself if nothing is around it."""
+    """Returns the body of the outermost op around `op`, or its own if it has no parent."""
     inner = None
     while (parent := parent_of(op)) is not None:
         inner, op = op, parent
@@ -182,7 +183,7 @@ def outermost_block(op: ir.Operation) -> ir.Block | None:
 
 
 def module_being_lowered(context: ir.Context) -> ir.Operation | None:
-    """The module that JAX is building in `context`, if this call comes from a lowering rule.
+    """Returns the module that JAX is building in `context`, or None outside a lowering rule.
 
     After 0.8, JAX runs a rule inside a detached function and inlines that later. No IR leads
     from there to the module, so it has to come from JAX's own frames.
@@ -218,7 +219,7 @@ CAN_MOVE_ARGUMENT_LOCATIONS = hasattr(ir.BlockArgument, "set_location")
 
 
 def dense_from_bits(bits: NDArray[Any], tensor: ir.ShapedType) -> ir.DenseElementsAttr:
-    """A literal from C-contiguous elements, one byte each where they are narrower."""
+    """Makes a literal from C-contiguous elements. One narrower than a byte takes a whole byte."""
     element = tensor.element_type
     if isinstance(element, ir.IntegerType) and element.width == 1 and _packs_booleans():
         # A splat is spelled as one byte of equal bits.
@@ -229,7 +230,7 @@ def dense_from_bits(bits: NDArray[Any], tensor: ir.ShapedType) -> ir.DenseElemen
 
 @functools.cache
 def _packs_booleans() -> bool:
-    """MLIR stored one-bit elements eight to a byte until version 23."""
+    """Returns whether MLIR stores eight one-bit elements in a byte, as it did until version 23."""
     with ir.Context(), ir.Location.unknown():
         one_byte_each: Any = np.arange(16, dtype=np.uint8) % 2
         try:
@@ -248,7 +249,7 @@ def version_tuple(version: str) -> tuple[int, ...]:
 
 
 def jaxlib_is_before(version: str) -> bool:
-    """Other providers count as old, so that they get every workaround."""
+    """Returns whether jaxlib is older than `version`. Any other provider counts as older."""
     if PROVIDER != "jaxlib":
         return True
     installed = importlib.import_module("jaxlib.version").__version__.split(".")
@@ -256,13 +257,13 @@ def jaxlib_is_before(version: str) -> bool:
 
 
 def physical_element(dtype: Any) -> Any | None:
-    """The aval that stores one element of a JAX extended dtype, such as a PRNG key."""
+    """Returns the aval that stores one element of a JAX extended dtype, such as a PRNG key."""
     rules = getattr(dtype, "_rules", None)
     return None if rules is None else rules.physical_element_aval(dtype)
 
 
 def physical(value: Any) -> Any:
-    """An array of PRNG keys as its integers, and anything else as it is."""
+    """Returns the integers of an array of PRNG keys. Any other value is returned unchanged."""
     is_key = physical_element(getattr(value, "dtype", None)) is not None
     return jax("random").key_data(value) if is_key else value
 
@@ -291,7 +292,7 @@ def is_xla_shape(candidate: object) -> bool:
 
 
 def hlo_to_bytecode(hlo: bytes, is_text: bool) -> bytes:
-    """XLA's importer, for text or an `HloModuleProto`. It can abort."""
+    """Converts HLO text or an `HloModuleProto` to StableHLO. XLA may abort the process."""
     if is_text:
         reader = _xla() if hasattr(_xla(), "hlo_module_from_text") else _xla("_hlo")
         module = reader.hlo_module_from_text(hlo.decode(errors="replace"))
@@ -301,7 +302,7 @@ def hlo_to_bytecode(hlo: bytes, is_text: bool) -> bytes:
 
 
 def kept_arguments(staged: Any) -> list[int]:
-    """Which leaves of its arguments an `Exported` or a `Lowered` passes to its module."""
+    """Returns the indices of the leaves that an `Exported` or a `Lowered` passes to its module."""
     if hasattr(staged, "module_kept_var_idx"):
         return list(staged.module_kept_var_idx)
     kept, hoisted = staged._lowering.compile_args["kept_var_idx"], len(hoisted_constants(staged))
@@ -309,18 +310,18 @@ def kept_arguments(staged: Any) -> list[int]:
 
 
 def hoisted_constants(staged: Any) -> list[Any]:
-    """The arrays that a `Lowered` closed over, where JAX made them its first arguments."""
+    """Returns the arrays that a `Lowered` closed over, if JAX made them its first arguments."""
     return list(getattr(getattr(staged, "_lowering", None), "const_args", ()))
 
 
 def approx_top_k_size(size: int, rank: int, k: int, recall_target: float, override: int) -> int:
-    """How many entries XLA's ApproxTopK keeps when it does not aggregate."""
+    """Returns how many entries XLA's ApproxTopK keeps when it does not aggregate."""
     sizes = _xla().approx_top_k_reduction_output_size(size, rank, k, recall_target, False, override)
     return int(sizes[0])
 
 
 def refine_shapes(bytecode: bytes, must_be_static: bool) -> bytes:
-    """XLA's refiner. It can abort, and leaves in place what it cannot refine."""
+    """Runs XLA's refiner, which skips what it cannot refine, and may abort the process."""
     refined: bytes = _xla().mlir.refine_polymorphic_shapes(
         bytecode,
         enable_shape_assertions=True,
@@ -330,46 +331,148 @@ def refine_shapes(bytecode: bytes, must_be_static: bool) -> bytes:
     return refined
 
 
+@functools.cache
 def jax(name: str = "") -> Any:
-    """JAX, or one of its modules. Nothing imports it sooner than it must."""
+    """Imports JAX, or one of its modules, on first use."""
     if importlib.util.find_spec("jax") is None:
         raise ImportError("this needs JAX: run `pip install jax`, or install the `jax` extra")
     return importlib.import_module(f"jax.{name}".rstrip("."))
 
 
+def token_aval() -> Any:
+    """Returns the abstract value of a JAX token."""
+    return jax("_src.core").abstract_token
+
+
+def is_jax_token(value: Any) -> bool:
+    """Returns whether `value` is a JAX token, a tracer of one, or the aval of one."""
+    core = jax("_src.core")
+    return isinstance(getattr(value, "aval", value), (core.Token, core.AbstractToken))
+
+
+@functools.cache
+def can_scan_carry_tokens() -> bool:
+    """Returns whether `lax.scan` accepts a token in its carry. In 0.10 and before, it does not."""
+    lax = jax("lax")
+
+    def loop() -> Any:
+        return lax.scan(lambda token, _: (lax.after_all(token), None), lax.create_token(), length=2)
+
+    try:
+        jax().make_jaxpr(loop)()
+    except AttributeError:
+        return False
+    return True
+
+
+def is_jax_effect(value: Any) -> bool:
+    """Returns whether `value` is one of the effects that a jaxpr can have."""
+    return isinstance(value, jax("_src.effects").Effect)
+
+
+def as_jax_operand(value: Any) -> Any:
+    """Converts `value` to a JAX array, unless it is one already, or is a token."""
+    is_ready = isinstance(value, (jax().Array, jax().core.Tracer)) or is_jax_token(value)
+    return value if is_ready else jax("numpy").asarray(value)
+
+
 def _varying_axes(aval: Any) -> frozenset[Any]:
-    """The mesh axes along which a value differs inside a shard_map."""
+    """Returns the mesh axes along which a value differs inside a shard_map."""
     return frozenset(
         aval.manual_axis_type.varying if hasattr(aval, "manual_axis_type") else aval.vma
     )
 
 
-def vary_alike(arrays: Sequence[Any]) -> list[Any]:
-    """Each array as varying along every axis that any of them does, as a primitive needs."""
-    axes, lax = [_varying_axes(jax().typeof(x)) for x in arrays], jax("lax")
+def _vary(array: Any, axes: frozenset[Any]) -> Any:
+    if not axes or is_jax_token(array):
+        return array
+    lax, missing = jax("lax"), tuple(axes - _varying_axes(jax().typeof(array)))
     vary = functools.partial(lax.pcast, to="varying") if hasattr(lax, "pcast") else lax.pvary
-    missing = [tuple(frozenset().union(*axes) - own) for own in axes]
-    return [vary(x, names) if names else x for x, names in zip(arrays, missing, strict=True)]
+    return vary(array, missing) if missing else array
 
 
-def result_aval(shape: Sequence[Any], dtype: Any, operands: Sequence[Any]) -> Any:
-    """The aval of a primitive's result, which varies as its operands do."""
-    varying = [aval for aval in operands if _varying_axes(aval)]
-    if not varying:
-        return jax().core.ShapedArray(shape, dtype)
-    whole = jax().NamedSharding(varying[0].sharding.mesh, jax().P())
-    return varying[0].update(shape=shape, dtype=dtype, weak_type=False, sharding=whole)
+def vary_alike(arrays: Sequence[Any]) -> list[Any]:
+    """Marks each array as varying along every axis that any of them does, as a primitive needs."""
+    avals = [aval for aval in map(jax().typeof, arrays) if hasattr(aval, "shape")]
+    axes = frozenset().union(*map(_varying_axes, avals))
+    return [_vary(array, axes) for array in arrays]
+
+
+def vary_like(array: Any, aval: Any) -> Any:
+    """Marks `array` as varying along every axis that `aval` does."""
+    return _vary(array, _varying_axes(aval)) if hasattr(aval, "shape") else array
+
+
+def result_aval(struct: Any, spec: Sequence[Any], operands: Sequence[Any]) -> Any:
+    """Returns the aval of a result that is split as `spec` says, and varies as `operands` do."""
+    on_mesh = [aval for aval in operands if hasattr(aval, "shape") and not aval.sharding.mesh.empty]
+    if not on_mesh:
+        return jax().core.ShapedArray(struct.shape, struct.dtype)
+    sharding = jax().NamedSharding(on_mesh[0].sharding.mesh, jax().P(*spec))
+    return on_mesh[0].update(
+        shape=struct.shape, dtype=struct.dtype, weak_type=False, sharding=sharding
+    )
+
+
+def lower_with_devices(primitive: Any) -> None:
+    """Asks JAX to know the devices when it lowers `primitive`, as `custom_partitioning` needs.
+
+    If JAX drops this table, `can_partition_automatically` is false, and calls are gathered.
+    """
+    getattr(jax("_src.dispatch"), "prim_requires_devices_during_lowering", set()).add(primitive)
+
+
+def can_partition_automatically(ctx: Any) -> bool:
+    """Returns whether a lowering rule is on Auto mesh axes, and can use a Python callback."""
+    module = ctx.module_context
+    devices = getattr(module.axis_context, "device_assignment", None)
+    mesh = getattr(module.axis_context, "abstract_mesh", None)
+    is_possible = devices is not None and mesh is not None
+    is_possible &= getattr(jax().config, "jax_use_shardy_partitioner", True)
+    is_possible &= not module.lowering_parameters.for_export
+    return is_possible and mesh is not None and any(mesh.shape[a] > 1 for a in mesh.auto_axes)
+
+
+def spec_on_mesh(operand: Any, mesh: Any) -> tuple[Any, ...] | None:
+    """Returns the spec on `mesh` of an operand that XLA has sharded, or None if it has none."""
+    try:
+        sharding = operand.sharding._to_xla_hlo_sharding(operand.ndim)
+        return tuple(jax("_src.sharding_impls").parse_flatten_op_sharding(sharding, mesh)[0])
+    except Exception:  # Versions of JAX report it with different types, assertions among them.
+        return None
+
+
+def spans_devices(ctx: Any) -> bool:
+    """Returns whether XLA will partition the ops of a lowering rule over several devices."""
+    context = ctx.module_context.axis_context
+    if hasattr(context, "manual_axes"):
+        return any(
+            n > 1 for axis, n in context.mesh.shape.items() if axis not in context.manual_axes
+        )
+    return bool(getattr(context, "num_devices", 1) > 1)
+
+
+def with_vjp_context(exported: Any, context: Callable[[], Any]) -> Any:
+    """Returns a copy of an `Exported` whose vjps, of every order, are made inside `context()`."""
+    if not hasattr(exported, "_get_vjp"):
+        raise NotImplementedError("this version of JAX has no way to make a saved vjp portable")
+
+    def get_vjp(primal: Any) -> Any:
+        with context():
+            return with_vjp_context(exported._get_vjp(primal), context)
+
+    return dataclasses.replace(exported, _get_vjp=exported._get_vjp and get_vjp)
 
 
 def has_cpu_kernel(target: str) -> bool:
-    """Whether XLA's CPU client has a handler for `target`."""
+    """Returns whether XLA's CPU client has a handler for `target`."""
     jax("numpy").linalg  # noqa: B018  (It registers LAPACK's.)
     jax().local_devices(backend="cpu")  # Handlers wait for the client to start.
     return target in _xla("xla_client").custom_call_targets("Host")
 
 
 def prepare_lapack() -> None:
-    """jaxlib's LAPACK kernels segfault until they have been bound to SciPy's LAPACK."""
+    """Binds jaxlib's LAPACK kernels to SciPy's LAPACK. Until then, calling one is a segfault."""
     _xla("lapack").prepare_lapack_call("potrf_ffi", np.dtype(np.float32))
 
 
@@ -394,6 +497,6 @@ class XlaProgram:
 
 @functools.cache
 def _own_cpu_device() -> Any:
-    """Its client runs a program in the calling thread, so one that never ends holds up no other."""
+    """Returns a CPU that runs programs in the calling thread, so none can block another."""
     jax().local_devices(backend="cpu")  # Registered kernels wait for JAX's client to start.
     return _xla("xla_client").make_cpu_client(asynchronous=False).local_devices()[0]

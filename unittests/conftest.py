@@ -21,3 +21,19 @@ collect_ignore = ["upstream_mlir"] if _bindings.HAS_STABLEHLO else []
 def m():
     with sx.module() as module:
         yield module
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capfd):
+    """Runs the tool in this process on `in.mlir`, and gives its status, output and errors."""
+    from stablehlo_ext.cli import opt
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(content, *flags):
+        (tmp_path / "in.mlir").write_bytes(
+            content if isinstance(content, bytes) else content.encode()
+        )
+        return (opt.main(["in.mlir", *flags]), *capfd.readouterr())
+
+    return run

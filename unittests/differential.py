@@ -21,6 +21,13 @@ from stablehlo_ext.types.dtypes import ELEMENT_TYPES, element_info
 # XLA has no 6-bit floats, and JAX no arithmetic on the others that are left out.
 DTYPES = [row.dtype for row in ELEMENT_TYPES if row.hlo not in (None, "s1", "u1") and row.bits != 6]
 INDEX_DTYPES = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]
+NO_SUCH_PROGRAM = (
+    TypeError,
+    ValueError,
+    NotImplementedError,
+    jax.errors.JaxRuntimeError,
+    jax.errors.JAXTypeError,
+)
 
 
 class Draw:
@@ -404,13 +411,7 @@ def run_case(seed, name, dtype, engine="interpreter"):
         try:
             fn, args = CASES[name](d)
             want = [np.asarray(x) for x in jax.tree.leaves(jax.jit(fn)(*args))]
-        except (
-            TypeError,
-            ValueError,
-            NotImplementedError,
-            jax.errors.JaxRuntimeError,
-            jax.errors.JAXTypeError,
-        ):
+        except NO_SUCH_PROGRAM:
             return "no such program"
         # As constants they go through the refiner's folder too.
         programs = {

@@ -7,6 +7,7 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import stablehlo_ext as sx
 from stablehlo_ext import ir
@@ -27,6 +28,11 @@ def _is_known_to_mlir(spelling):
 
 # int1 is left out because it shares i1 with bool, and so does not come back as itself.
 DTYPES = [r.dtype for r in ELEMENT_TYPES if _is_known_to_mlir(r.mlir) and r.dtype.name != "int1"]
+
+
+def slow(*values, id=None):
+    """One case of a parametrized test, which runs only with `-m slow`."""
+    return pytest.param(*values, id=id, marks=pytest.mark.slow)
 
 
 def run_python(code, timeout=120):

@@ -11,21 +11,27 @@ import pytest
 from support import ROOT, signature
 
 import stablehlo_ext as sx
-from stablehlo_ext.engines.workarounds import WORKAROUNDS
-from stablehlo_ext.ops.schema import targets_of
-from stablehlo_ext.tools import opt, translate
+from stablehlo_ext.cli import opt, translate
+from stablehlo_ext.consumers.workaround import WorkaroundPass
+from stablehlo_ext.declarations.targets import targets_of
+from stablehlo_ext.transforms.catalog import PASSES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # An example, and the block of output after it if there is one.
 EXAMPLE = re.compile(r"```python\n(.*?)```(?:\s*```text\n(.*?)```)?", re.DOTALL)
 DECOMPOSITIONS = ROOT / "docs" / "decompositions.md"
 KERNEL_TABLE = re.compile(r"\| Targets .*\n(\|.*\n)*")
-NUMBERS = ROOT / "docs" / "numbers.md"
-FAULT_TABLE = re.compile(r"\| Fault .*\n(\|.*\n)*")
+WORKAROUND_PASSES = [step for step in PASSES.values() if isinstance(step, WorkaroundPass)]
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if "```python" in p.read_text()], ids=lambda p: p.name
+    "page",
+    [
+        # LiteRT's page downloads a model, and needs the `litert` extra.
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.stem == "litert"))
+        for page in PAGES
+        if "```python" in page.read_text()
+    ],
 )
 def test_the_examples_run_and_print_what_the_page_says(page, monkeypatch):
     monkeypatch.chdir(ROOT)
@@ -111,20 +117,55 @@ def test_the_table_of_kernels_is_the_codes():
     assert KERNEL_TABLE.search(DECOMPOSITIONS.read_text())[0] == kernel_table()
 
 
-def fault_table():
-    lines = ["| Fault | Ops | jaxlib |\n| --- | --- | --- |\n"]
-    for row in WORKAROUNDS:
-        ops = ", ".join(f"`{name}`" for name in row.ops.split())
-        lines.append(
-            f"| {row.fault} | {ops} | {f'Before {row.before}' if row.before else 'All'} |\n"
-        )
-    return "".join(lines)
+def markdown(headings, rows):
+    lines = [headings, ("---",) * len(headings), *rows]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def test_the_table_of_faults_is_the_codes():
-    assert FAULT_TABLE.search(NUMBERS.read_text())[0] == fault_table()
+def op_list(names):
+    return ", ".join(f"`{name}`" for name in names) if len(names) < 25 else "Most ops"
+
+
+def workaround_table(engine):
+    prefix = f"{engine}-"
+    steps = [step for step in WORKAROUND_PASSES if step.name.startswith(prefix)]
+    return markdown(
+        ("Bug", "Ops", "Pass"),
+        [
+            (
+                row.bug + (f" Fixed in jaxlib {row.fixed_in}." if row.fixed_in else ""),
+                op_list(row.ops.split()),
+                f"`{step.name}`",
+            )
+            for step in steps
+            for row in step.rows
+        ],
+    )
+
+
+def pass_table():
+    rows = [(f"`{name}`", step.description) for name, step in PASSES.items()]
+    return markdown(("Pass", "What it does"), rows)
+
+
+def with_generated_tables(text):
+    """Each table after a line such as `<!-- generated: passes -->` comes from the code."""
+
+    def table(found):
+        kind, *words = found[2].split()
+        return found[1] + {"passes": pass_table, "workarounds": workaround_table}[kind](*words)
+
+    return re.sub(r"(<!-- generated: (.*) -->\n\n)(?:\|.*\n)*", table, text)
+
+
+def test_the_generated_tables_are_the_codes():
+    text = "".join(page.read_text() for page in PAGES)
+    assert with_generated_tables(text) == text
+    assert pass_table() in text
+    assert all(row.bug in text for step in WORKAROUND_PASSES for row in step.rows)
 
 
 if __name__ == "__main__":
-    NUMBERS.write_text(FAULT_TABLE.sub(fault_table(), NUMBERS.read_text()))
     DECOMPOSITIONS.write_text(KERNEL_TABLE.sub(kernel_table(), DECOMPOSITIONS.read_text()))
+    for page in PAGES:
+        page.write_text(with_generated_tables(page.read_text()))

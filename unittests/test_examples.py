@@ -1,9 +1,10 @@
+import re
 import shutil
 import subprocess
 import sys
 
 import pytest
-from support import EXPORT, ROOT
+from support import EXPORT, ROOT, slow
 
 import stablehlo_ext as sx
 
@@ -19,14 +20,25 @@ def run(script):
     [
         ("quickstart", "error: stablehlo.dynamic_top_k", 2),
         ("quickstart", "run without the kernel: [[0.2, 1.4]]", 1),
-        ("rms_norm/run", "as expected", 5),
         ("cholesky_primitive", "equal to NumPy", 3),
         ("top_k_primitive", "equal to NumPy", 2),
-        ("run_on_iree", "equal to JAX", 3),
+        slow("run_on_iree", "equal to JAX", 3),
     ],
 )
 def test_example(name, line, count):
     assert run(ROOT / "examples" / f"{name}.py").count(line) == count
+
+
+def test_the_tutorial_shows_the_files_of_the_example_extension():
+    files = [
+        path
+        for path in (ROOT / "examples" / "rms_norm").rglob("*")
+        if path.suffix in (".py", ".cc", ".toml", ".txt")
+    ]
+    text = "".join(path.read_text() for path in files)
+    page = (ROOT / "docs" / "tutorial.md").read_text()
+    blocks = re.findall(r"(?s)```(?:python|py|cpp|toml|cmake)\n(.*?)```", page)
+    assert [block.split()[0] for block in blocks if block not in text] == ["decomposed"]
 
 
 def test_the_saved_export_is_what_its_script_makes(tmp_path):

@@ -6,21 +6,24 @@ stays in it, and every call that it allowed must still be allowed.
 
 import ast
 import dataclasses
+import importlib.util
 import inspect
 import re
 from pathlib import Path
 
 import pytest
-from support import signature
+from support import run_python, signature
 
 import stablehlo_ext as sx
-from stablehlo_ext.ops.declarations import Field
-from stablehlo_ext.tools import jax, lit, opt_flags, translate
+from stablehlo_ext import jax, lit
+from stablehlo_ext.cli import opt_flags, translate
+from stablehlo_ext.declarations.fields import Field
+from stablehlo_ext.tools import jax as tools_jax, lit as tools_lit
 
 LIST = Path(__file__).with_name("public_api.txt")
 PUBLIC = {
     f"{module.__name__.removeprefix('stablehlo_ext')}.{name}".lstrip("."): getattr(module, name)
-    for module in (sx, jax, lit)
+    for module in (sx, jax, lit, tools_jax, tools_lit)
     for name in sorted(module.__all__)
 }
 
@@ -41,8 +44,13 @@ def describe():
             yield f"{name}{signature(item.__init__).replace('self, ', '').replace('self', '')}"
             for key, member in members(item).items():
                 yield f"{name}.{key}" + (signature(member) if callable(member) else "")
+    yield from (
+        f"pytest -p stablehlo_ext.{name}.pytest_plugin"
+        for name in ("lit", "tools")
+        if importlib.util.find_spec(f"stablehlo_ext.{name}.pytest_plugin")
+    )
     for line in (opt_flags.COMMAND_LINE, translate.COMMAND_LINE):
-        text = line.parser().format_help()
+        text = line.help().format_help()
         for flag in sorted(set(re.findall(r"^  (?:-\w[^,]*, )?(--[\w-]+)", text, re.M))):
             yield f"{line.program} {flag}"
 
@@ -82,10 +90,50 @@ def test_the_api_is_the_listed_one():
         assert allows_the_same_calls(signatures[old.partition("(")[0]], old), old
 
 
-def test_every_imported_name_is_exported():
-    nodes = ast.walk(ast.parse(inspect.getsource(sx)))
-    imported = [a.name for node in nodes if isinstance(node, ast.ImportFrom) for a in node.names]
-    assert sorted(imported) == sorted(sx.__all__)
+def test_type_checkers_see_the_same_names_as_a_program():
+    imported = {
+        alias.asname: getattr(importlib.import_module(node.module), alias.name)
+        for node in ast.walk(ast.parse(inspect.getsource(sx)))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("stablehlo_ext")
+        for alias in node.names
+    }
+    assert sorted(imported) == sx.__all__
+    assert all(getattr(sx, name) is item for name, item in imported.items())
+    assert set(sx.__all__) <= set(dir(sx))
+    with pytest.raises(AttributeError, match="no attribute 'custom_cal'"):
+        sx.custom_cal  # noqa: B018
+
+
+def test_the_thin_layer_loads_alone():
+    loaded = run_python("""
+        import sys
+        with sx.module() as module:
+            sx.function("main", [sx.ShapedArray((2,), np.float32)])(
+                lambda x: sx.custom_call("f", result_types=[x.type], operands=[x]))
+        again = sx.parse(str(module))
+        call = again.body.operations[0].body.blocks[0].operations[0]
+        assert sx.CustomCallAdaptor(call).call_target_name == "f"
+        sx.dense, sx.parse_shape("f32[2]"), sx.Window, sx.pack_tuple, sx.TypeBuilder, sx.load
+        print(*{name.split(".")[1] for name in sys.modules if name.startswith("stablehlo_ext.")})
+    """)
+    assert set(loaded.split()) == {"_bindings", "core", "types", "attributes", "ops", "formats"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "name"),
+    [
+        ("tools.jax", "jax", "primitive"),
+        ("tools.lit", "lit", "configure"),
+        ("tools.opt", "cli.opt", "main"),
+        ("tools.opt", "cli.opt", "console_main"),
+        ("tools.translate", "cli.translate", "main"),
+        ("tools.translate", "cli.translate", "console_main"),
+        ("tools.pytest_plugin", "lit.pytest_plugin", "pytest_collect_file"),
+    ],
+)
+def test_the_paths_under_tools_are_re_exports(old, new, name):
+    old, new = (importlib.import_module(f"stablehlo_ext.{path}") for path in (old, new))
+    assert getattr(old, name) is getattr(new, name)
 
 
 def test_each_public_name_has_a_docstring():

@@ -1,4 +1,4 @@
-"""Converting values to a dtype, and refusing those that do not fit it."""
+"""Converting values to a dtype, with an error for those that do not fit it."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from stablehlo_ext.types.dtypes import ElementType, element_info
 
 
 def as_array(value: Any, dtype: Any = None, name: str = "value") -> NDArray[Any]:
-    """`value` as an array in native byte order.
+    """Converts `value` to an array in native byte order, of `dtype` if one is given.
 
-    Converting to `dtype` may round to the nearest float. Any other loss is a ValueError.
+    The conversion may round to the nearest float. Any other loss is a ValueError.
     """
     target = None if dtype is None else element_info(dtype)
     try:
@@ -38,12 +38,12 @@ def as_array(value: Any, dtype: Any = None, name: str = "value") -> NDArray[Any]
 
 
 def _may_have_lost_digits(guessed: NDArray[Any]) -> bool:
-    """NumPy turns a list with large integers into floats or objects, if they are mixed."""
+    """Whether NumPy may have turned the large integers of a mixed list into floats or objects."""
     if guessed.dtype != np.float64:
         return bool(guessed.dtype == object)
     with np.errstate(invalid="ignore"):
-        sizes = np.abs(guessed)
-        return bool(((sizes >= 2.0**53) & (sizes <= 2.0**64)).any())
+        magnitudes = np.abs(guessed)
+        return bool(((magnitudes >= 2.0**53) & (magnitudes <= 2.0**64)).any())
 
 
 def _from_python_numbers(
@@ -89,7 +89,7 @@ def _convert(
         result = wide.astype(target.dtype)
         back: NDArray[Any] = result.astype(widest[target.kind])
         info = ml_dtypes.finfo(target.dtype)  # type: ignore[no-untyped-call]
-        # Formats with no infinity saturate, so the size itself is checked too.
+        # Formats with no infinity saturate, so the magnitude is checked too.
         limit = float(info.max) + float(info.eps) * 2.0 ** (int(info.maxexp) - 2)
         for part in (np.real, np.imag):
             before, after = part(wide).astype(np.float64), part(back)

@@ -18,7 +18,7 @@ from stablehlo_ext.types.dtypes import element_info
 def verify_source_target_pairs(pairs: Any) -> None:
     """Checks the `source_target_pairs` of a `collective_permute`: an attribute, array or list.
 
-    The VerificationError names each offender, with the labels of StableHLO's spec.
+    Raises a VerificationError that lists every violation, with its label in StableHLO's spec.
     """
     if isinstance(pairs, ir.Attribute):
         array = to_numpy(pairs)
@@ -28,15 +28,15 @@ def verify_source_target_pairs(pairs: Any) -> None:
         array = as_array(pairs, name="pairs")
     if array.size and element_info(array.dtype).kind not in "iu":
         raise TypeError(f"pairs must hold integers, got {array.dtype}")
-    faults = [
+    errors = [
         Diagnostic("error", label, f"source_target_pairs ({label}): {cause}")
-        for label, cause in _faults(array)
+        for label, cause in _violations(array)
     ]
-    if faults:
-        raise VerificationError("\n".join(fault.message for fault in faults), faults)
+    if errors:
+        raise VerificationError("\n".join(error.message for error in errors), errors)
 
 
-def _faults(pairs: NDArray[Any]) -> Iterator[tuple[str, str]]:
+def _violations(pairs: NDArray[Any]) -> Iterator[tuple[str, str]]:
     if pairs.ndim != 2:
         yield "I2", f"expects rank 2, got rank {pairs.ndim}"
         return

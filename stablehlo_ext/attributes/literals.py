@@ -1,4 +1,4 @@
-"""Dense literals to and from NumPy, bit for bit."""
+"""Converting dense literals to and from NumPy arrays, keeping every bit."""
 
 from __future__ import annotations
 
@@ -46,6 +46,7 @@ def dense(value: Any, dtype: Any = None) -> ir.DenseElementsAttr:
 def make_dense(
     value: Any, dtype: Any, context: ir.Context, name: str = "value"
 ) -> ir.DenseElementsAttr:
+    """`dense` in a given context. `name` is the argument that errors name."""
     array = as_array(value, dtype, name)
     element = as_element_type(array.dtype if dtype is None else dtype, context)
     tensor = tensor_type(array.shape, element)
@@ -95,15 +96,22 @@ def to_numpy(attr: ir.Attribute | Value | ir.Operation | ir.OpView) -> NDArray[A
     if row.dtype.isbuiltin == 1 and row.kind in "iuf" and str(tensor.element_type) == row.mlir:
         return np.array(attr, row.dtype).reshape(tensor.shape)
     # The buffer protocol aborts on the other types, or returns objects.
+    array = stored_elements(attr)
+    if array.size == math.prod(tensor.shape):
+        return array.reshape(tensor.shape).copy()
+    return np.broadcast_to(array[:1].reshape(()), tensor.shape).copy()
+
+
+def stored_elements(attr: ir.DenseElementsAttr) -> NDArray[Any]:
+    """The elements of a literal as a read-only vector, in which a splat has only one."""
+    tensor = ir.ShapedType(attr.type)
+    row = element_info(tensor.element_type, "attr")
     data, count = np.frombuffer(raw_elements(attr), np.uint8), math.prod(tensor.shape)
     if row.bits == 1 and (attr.is_splat or len(data) < count):
         data = np.unpackbits(data, count=1 if attr.is_splat else count, bitorder="little")
     if row.bits < 8:
         data = data & np.uint8((1 << row.bits) - 1)
-    array = data.view(row.dtype)
-    if array.size == count:
-        return array.reshape(tensor.shape).copy()
-    return np.broadcast_to(array[:1].reshape(()), tensor.shape).copy()
+    return data.view(row.dtype)
 
 
 def _resource_elements(resource: ir.DenseResourceElementsAttr) -> NDArray[Any]:
@@ -127,17 +135,20 @@ def _downcast(attr: ir.Attribute) -> Any:
 
 
 def named_attribute(owner: ir.Operation | ir.DictAttr, name: str) -> Any:
-    """An attribute of an op or a dictionary, or None. The bindings refuse a complex literal."""
+    """Returns an attribute of an op or a dictionary, or None if it is absent.
+
+    Unlike the bindings' own lookup, it can return a complex literal.
+    """
     holder = owner if isinstance(owner, ir.DictAttr) else owner.attributes
     try:
         return holder[name] if name in holder else None  # noqa: SIM401  (a DictAttr has no get)
     except TypeError:
         entry = next(holder[i] for i in range(len(holder)) if holder[i].name == name)
-    # `entry.attr` would crash. Its text reads as a real literal with one more dimension.
+    # `entry.attr` would crash, so its text is parsed as a real literal with one more dimension.
     text = repr(entry).removeprefix(f"NamedAttribute({name}=").removesuffix(")")
-    body, _, spelled_type = text.rpartition(" : ")
+    body, _, type_text = text.rpartition(" : ")
     with entered(owner.context):
-        tensor = ir.ShapedType(ir.Type.parse(spelled_type))
+        tensor = ir.ShapedType(ir.Type.parse(type_text))
         part = ir.ComplexType(tensor.element_type).element_type
         is_splat = body.startswith("dense<(")
         parts_type = tensor_type([2] if is_splat else [*tensor.shape, 2], part)
@@ -151,7 +162,7 @@ def _constant_op(value: Value) -> ir.Operation | None:
 
 
 def small_integers(attr: ir.Attribute) -> list[int] | None:
-    """The elements of a short integer literal, in a flat list."""
+    """Returns the elements of an integer literal in a flat list, or None if it is a long one."""
     if not isinstance(attr, ir.DenseIntElementsAttr) or len(attr) > MAX_SIZES:
         return None
     with contextlib.suppress(TypeError):  # The bindings index only widths of 1 and 8 to 64.
@@ -171,5 +182,6 @@ def constant_integers(value: Value) -> list[int] | None:
 
 
 def constant_size(value: Value) -> int | None:
+    """Returns the number in an integer constant with one element, and otherwise None."""
     numbers = constant_integers(value)
     return numbers[0] if numbers and len(numbers) == 1 else None

@@ -1,4 +1,4 @@
-"""Python values and HLO layouts as attributes, and attributes as Python values."""
+"""Converting Python values and HLO layouts to attributes, and attributes to Python values."""
 
 from __future__ import annotations
 
@@ -19,18 +19,19 @@ from stablehlo_ext.types.hlo_shapes import ArrayShape, Layout, TupleShape, as_la
 TYPED_CONFIG = "mhlo.backend_config"
 _CONFIGS = ("mhlo.attributes", "composite_attributes", TYPED_CONFIG, "backend_config")
 _MAX_DEPTH = 100
-_MAX_FILLED = 1 << 27  # A splat takes a few bytes in the IR, whatever its shape.
+_MAX_SPLAT_SIZE = 1 << 27  # A splat takes a few bytes in the IR, whatever its shape.
 
 
 def to_attribute(
     value: Any, context: ir.Context, name: str, arrays: bool, depth: int
 ) -> ir.Attribute:
-    """An int is `i64` and a float `f64`; NumPy's scalars and arrays keep their dtype.
+    """Converts a Python or NumPy value to an attribute.
 
-    With `arrays`, a list of numbers is an array too.
+    An int is `i64` and a float is `f64`, and NumPy's scalars and arrays keep their dtype. With
+    `arrays`, a list of numbers becomes dense elements too.
     """
     if depth > _MAX_DEPTH:
-        raise ValueError(f"{name[:80]}... nests more than {_MAX_DEPTH} deep, or holds itself")
+        raise ValueError(f"{name[:80]}... nests more than {_MAX_DEPTH} deep, or contains itself")
     if isinstance(value, (ir.Attribute, ir.Type)):
         require_context(value, context, name)
         return value if isinstance(value, ir.Attribute) else ir.TypeAttr.get(value, context)
@@ -44,7 +45,7 @@ def to_attribute(
         is_number = [
             isinstance(v, (int, float, np.number)) and not isinstance(v, bool) for v in value
         ]
-        if arrays and value and all(is_number):  # XLA's FFI reads no `[1, 2]`.
+        if arrays and value and all(is_number):  # XLA's FFI cannot decode `[1, 2]`.
             return make_dense(list(value), None, context, name)
         items = [
             to_attribute(v, context, f"{name}[{i}]", arrays, depth + 1) for i, v in enumerate(value)
@@ -54,10 +55,10 @@ def to_attribute(
         i64 = ir.IntegerType.get_signless(64, context)
         return ir.IntegerAttr.get(i64, arguments.integer(value, name))
     if isinstance(value, (float, np.generic)) and not np.iscomplexobj(value):
-        # By way of a literal, because `IntegerAttr.get` and `FloatAttr.get` are not exact.
+        # This goes through a literal, because `IntegerAttr.get` and `FloatAttr.get` are not exact.
         return make_dense(value, None, context, name).get_splat_value()
     if isinstance(value, complex) or hasattr(value, "dtype"):
-        # Dense elements, not `array<...>`, which a portable artifact cannot hold.
+        # A portable artifact can hold dense elements, but not an `array<...>`.
         return make_dense(value, None, context, name)
     wanted = "an attribute, a number, text, an array, a list or a mapping"
     raise arguments.wrong_type(name, wanted, value)
@@ -66,6 +67,7 @@ def to_attribute(
 def to_attributes(
     mapping: object, context: ir.Context, name: str, arrays: bool = False, depth: int = 0
 ) -> dict[str, ir.Attribute]:
+    """Converts each value of a mapping with `to_attribute`."""
     if isinstance(mapping, ir.DictAttr):
         mapping = attributes_of(mapping)
     if not isinstance(mapping, Mapping):
@@ -79,18 +81,19 @@ def to_attributes(
 
 
 def attributes_of(owner: ir.Operation | ir.DictAttr) -> dict[str, Any]:
+    """Returns the attributes of an op or a dictionary, by name."""
     return {name: named_attribute(owner, name) for name in attribute_names(owner)}
 
 
 def options_of(op: ir.Operation) -> dict[str, Any]:
-    """The entries of an op's typed config, wherever this spelling of the op keeps it."""
+    """Returns the entries of an op's typed config, from whichever attribute holds it."""
     found = (named_attribute(op, name) for name in _CONFIGS)
     configs = [attributes_of(config) for config in found if isinstance(config, ir.DictAttr)]
     return {name: entry for config in configs for name, entry in config.items()}
 
 
 def from_attribute(attr: ir.Attribute) -> Any:
-    """The inverse of `to_attribute`. What has no Python form, or a huge one, stays as it is."""
+    """The inverse of `to_attribute`. A huge splat, or one with no Python form, is left as it is."""
     try:
         if isinstance(attr, ir.BoolAttr):
             return attr.value
@@ -107,12 +110,12 @@ def from_attribute(attr: ir.Attribute) -> Any:
             if str(attr.type) in ("i64", "f64"):
                 return attr.value
             if element_info(attr.type).mlir == str(attr.type):
-                # By way of a literal, because `.value` is signed in jaxlib 0.8.
+                # This goes through a literal, because `.value` is signed in jaxlib 0.8.
                 scalar = tensor_type([], attr.type)
                 return to_numpy(ir.DenseElementsAttr.get_splat(scalar, attr))[()]
         if isinstance(attr, ir.DenseElementsAttr):
             tensor = ir.ShapedType(attr.type)
-            is_huge = attr.is_splat and math.prod(tensor.shape) > _MAX_FILLED
+            is_huge = attr.is_splat and math.prod(tensor.shape) > _MAX_SPLAT_SIZE
             if element_info(tensor.element_type).mlir == str(tensor.element_type) and not is_huge:
                 return to_numpy(attr)
     except TypeError:  # A type that NumPy lacks, or an array that holds a complex literal.
@@ -121,11 +124,13 @@ def from_attribute(attr: ir.Attribute) -> Any:
 
 
 def index_vector(values: Iterable[int], context: ir.Context) -> ir.DenseElementsAttr:
+    """Returns a dense vector of `index` elements, the form of a layout attribute."""
     numbers: Any = np.array(values, np.int64)
     return ir.DenseElementsAttr.get(numbers, type=ir.IndexType.get(context), context=context)
 
 
 def index_vectors(vectors: Iterable[Iterable[int]], context: ir.Context) -> ir.ArrayAttr:
+    """Returns an array attribute with an `index_vector` for each of `vectors`."""
     return ir.ArrayAttr.get([index_vector(vector, context) for vector in vectors], context)
 
 

@@ -28,7 +28,7 @@ _ATTRIBUTES = {
 
 @dataclasses.dataclass(frozen=True, init=False)
 class Window:
-    """The parts of `window = {stride = [2, 1], pad = [[0, 1], [0, 1]]}`. None is absent."""
+    """A convolution's window, such as `stride = [2], pad = [[0, 1]]`. An absent part is None."""
 
     stride: tuple[int, ...] | None
     pad: tuple[tuple[int, ...], ...] | None
@@ -51,7 +51,7 @@ class Window:
 
     @classmethod
     def parse(cls, text: str) -> Window:
-        """Reads what stands between the braces. A ParseError gives the position."""
+        """Parses the text between the braces. A ParseError gives the line and column."""
         return cls(**_Parser(arguments.instance(text, str, "text")).window())
 
     @classmethod

@@ -1,1 +1,1 @@
-"""Contexts, diagnostics and lifetimes."""
+"""Contexts, diagnostics, object lifetimes and the child process."""

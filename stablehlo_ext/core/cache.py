@@ -9,9 +9,9 @@ from stablehlo_ext._bindings import ir
 
 @functools.lru_cache(1)
 def context_cache(context: ir.Context) -> dict[Any, Any]:
-    """The cache for the latest context. It may be empty again at any later call."""
+    """Returns the cache of `context`. Another context or a garbage collection clears it."""
     return {}
 
 
-# An attribute owns its context, through a reference that the collector cannot see.
+# A cached attribute keeps its context alive through a reference that the collector cannot see.
 gc.callbacks.append(lambda phase, info: context_cache.cache_clear())

@@ -9,18 +9,19 @@ from typing import Any
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.core import arguments
-from stablehlo_ext.core.lifetime import remember
-from stablehlo_ext.core.places import unknown_location, users_line
+from stablehlo_ext.core.lifetime import module_state
+from stablehlo_ext.core.locations import caller_location, unknown_location
 
 
 def make_ir_context() -> ir.Context:
-    """A new context with every dialect that real StableHLO files use."""
+    """Returns a new context in which every dialect that StableHLO files use is loaded."""
     return make_context(with_sdy=True)
 
 
 def make_context(*, with_sdy: bool) -> ir.Context:
+    """Returns a new single-threaded context, with or without Shardy's `sdy` dialect."""
     context = ir.Context()
-    # A pool of threads for each context costs more than it saves, and does not survive a fork.
+    # A thread pool for each context costs more time than it saves, and does not survive a fork.
     context.enable_multithreading(False)
     _bindings.load_dialects(context, with_sdy=with_sdy)
     return context
@@ -38,12 +39,13 @@ def module(name: str | None = None) -> Iterator[ir.Module]:
         if name is not None:
             symbol = ir.StringAttr.get(arguments.symbol_name(name, "name"))
             created.operation.attributes["sym_name"] = symbol
-        remember(created)
+        module_state(created)
         with ir.InsertionPoint(created.body):
             yield created
 
 
 def given_or_new_context(context: ir.Context | None) -> ir.Context:
+    """Returns `context`, or else the ambient context, or else a new one."""
     if context is not None:
         return arguments.instance(context, _bindings.CONTEXT_CLASS, "context")
     return ir.Context.current or make_ir_context()
@@ -60,13 +62,13 @@ def resolve_context(argument: object = None) -> ir.Context:
 
 
 def require_context(item: Any, context: ir.Context, name: str) -> None:
-    """Mixing two contexts crashes MLIR, sooner or later."""
+    """Raises a ValueError unless `item` belongs to `context`. Mixing contexts crashes MLIR."""
     if item.context is not context:
         raise ValueError(f"{name} belongs to another MLIR context")
 
 
 def require_dialect(context: ir.Context, op_name: str = "stablehlo.custom_call") -> None:
-    """Making a type or attribute of a dialect that is not loaded aborts."""
+    """Raises a ValueError unless `op_name` is registered. Using an unloaded dialect aborts."""
     if not context.is_registered_operation(op_name):
         dialect = op_name.partition(".")[0]
         if dialect == "stablehlo":
@@ -75,15 +77,16 @@ def require_dialect(context: ir.Context, op_name: str = "stablehlo.custom_call")
 
 
 def resolve_location(loc: ir.Location | None, context: ir.Context) -> ir.Location:
-    """`loc`, or else the ambient location if it says anything, or else the user's Python line."""
+    """Returns `loc`, or else a known ambient location, or else the user's Python line."""
     if loc is not None:
         require_context(arguments.instance(loc, ir.Location, "loc"), context, "loc")
         return loc
     ambient = ambient_location(context)
-    return users_line(context) if ambient == unknown_location(context) else ambient
+    return caller_location(context) if ambient == unknown_location(context) else ambient
 
 
 def ambient_location(context: ir.Context) -> ir.Location:
+    """Returns the ambient location if it belongs to `context`, or else the unknown location."""
     ambient = _bindings.current_location()
     if ambient is not None and ambient.context is context:
         return ambient
@@ -91,6 +94,7 @@ def ambient_location(context: ir.Context) -> ir.Location:
 
 
 def resolve_insertion_point(ip: ir.InsertionPoint | None) -> ir.InsertionPoint:
+    """Returns `ip`, or else the ambient insertion point."""
     if ip is not None:
         return arguments.instance(ip, ir.InsertionPoint, "ip")
     try:
@@ -103,8 +107,9 @@ def resolve_insertion_point(ip: ir.InsertionPoint | None) -> ir.InsertionPoint:
 
 
 def context_at(ip: ir.InsertionPoint | None) -> ir.Context:
-    place = resolve_insertion_point(ip)  # Entering one enters its context too.
-    context: ir.Context = ir.Context.current if ip is None else place.block.owner.context
+    """Returns the context of `ip`, or of the ambient insertion point."""
+    resolved = resolve_insertion_point(ip)  # An ambient one has entered its context too.
+    context: ir.Context = ir.Context.current if ip is None else resolved.block.owner.context
     return context
 
 
@@ -124,13 +129,14 @@ def building(loc: ir.Location | None, ip: ir.InsertionPoint | None) -> Iterator[
 
 @contextlib.contextmanager
 def entered(context: ir.Context) -> Iterator[None]:
-    """Enters `context` with a location, which the bindings' checked getters need."""
+    """Enters `context` and a location, which the bindings need to verify a new type."""
     with context, ambient_location(context):
         yield
 
 
 @contextlib.contextmanager
 def unknown_dialects_allowed(context: ir.Context) -> Iterator[None]:
+    """Lets `context` accept unregistered dialects inside the `with` block."""
     previous, context.allow_unregistered_dialects = context.allow_unregistered_dialects, True
     try:
         yield

@@ -11,9 +11,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from stablehlo_ext._bindings import ir, send_errors_to_handlers
-from stablehlo_ext.core.lifetime import record_of
+from stablehlo_ext.core.escaping import escape_controls
+from stablehlo_ext.core.lifetime import owner_state
 from stablehlo_ext.core.origin import Source
-from stablehlo_ext.core.text import harmless
 
 Severity = Literal["error", "warning", "note", "remark"]
 
@@ -23,7 +23,7 @@ _QUOTED_WIDTH = 400
 _LOCATION_STRING = re.compile(r'"((?:[^"\\]|\\.)*)"(?::(\d+)(?::(\d+))?)?')
 
 
-class Place(NamedTuple):
+class FileLineCol(NamedTuple):
     """A position in a source file."""
 
     filename: str
@@ -34,23 +34,24 @@ class Place(NamedTuple):
         return f"{self.filename}:{self.line}:{self.column}"
 
 
-def place_of(location: ir.Location | None) -> Place | None:
-    """The first position in `location`: in a JAX call stack, the innermost Python frame."""
+def file_line_col(location: ir.Location | None) -> FileLineCol | None:
+    """Returns the first position in `location`, which in a JAX call stack is the innermost."""
     # The accessors of locations differ between versions, but their text does not.
-    return None if location is None else place_in(str(location), location.context)
+    return None if location is None else parse_file_line_col(str(location), location.context)
 
 
-def place_in(printed: str, context: ir.Context) -> Place | None:
+def parse_file_line_col(printed: str, context: ir.Context) -> FileLineCol | None:
+    """Returns the first position in the printed form of a location."""
     for quoted, line, column in _LOCATION_STRING.findall(printed):
         if line:
             name = ir.StringAttr(ir.Attribute.parse(f'"{quoted}"', context)).value_bytes
-            return Place(name.decode(errors="replace"), int(line), int(column or 0))
+            return FileLineCol(name.decode(errors="replace"), int(line), int(column or 0))
     return None
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Diagnostic:
-    """One finding. Its `str()` is `file:line:col: severity: message`."""
+    """An error, warning, note or remark. Its `str()` is `file:line:col: severity: message`."""
 
     severity: Severity
     label: str
@@ -60,66 +61,73 @@ class Diagnostic:
     source_line: str | None = dataclasses.field(default=None, compare=False)
 
     @property
-    def place(self) -> Place | None:
-        """The file, line and column, where the location holds them."""
-        return place_of(self.location)
+    def place(self) -> FileLineCol | None:
+        """The file, line and column of the location (MLIR's `FileLineColLoc`), if it has them."""
+        return file_line_col(self.location)
 
     def render(self, *, colour: bool = False) -> str:
-        """The diagnostic as MLIR's tools show it: with its source line, a caret and its notes."""
+        """Formats the diagnostic as MLIR's tools do, with its source line, a caret and notes."""
 
         def paint(text: str, code: str) -> str:
-            return f"\x1b[{code}m{harmless(text)}\x1b[0m" if colour else harmless(text)
+            return (
+                f"\x1b[{code}m{escape_controls(text)}\x1b[0m" if colour else escape_controls(text)
+            )
 
-        place = self.place
+        position = self.place
         severity = paint(f"{self.severity}:", _COLOURS[self.severity])
         lines = [f"{paint(f'{self._where()}:', '1')} {severity} {paint(self.message, '1')}"]
-        if place and (quoted := self.source_line or source_line(place)):
+        if position and (quoted := self.source_line or source_line(position)):
             # Python's columns, which JAX records, count from 0.
-            column = max(place.column - (not place.filename.endswith(".py")), 0)
+            column = max(position.column - (not position.filename.endswith(".py")), 0)
             start = max(column - _QUOTED_WIDTH // 2, 0) if len(quoted) > _QUOTED_WIDTH else 0
             indent = re.sub(r"[^\t]", " ", quoted[start:column])
-            lines += [harmless(quoted[start : start + _QUOTED_WIDTH]), indent + paint("^", "1;32")]
+            lines += [
+                escape_controls(quoted[start : start + _QUOTED_WIDTH]),
+                indent + paint("^", "1;32"),
+            ]
         return "\n".join(lines + [note.render(colour=colour) for note in self.notes])
 
     def __str__(self) -> str:
-        return harmless(f"{self._where()}: {self.severity}: {self.message}")
+        return escape_controls(f"{self._where()}: {self.severity}: {self.message}")
 
     def _where(self) -> str:
-        spelled = str(self.place or self.location)
-        return "<unknown>:0:0" if spelled in ("None", "loc(unknown)") else spelled
+        text = str(self.place or self.location)
+        return "<unknown>:0:0" if text in ("None", "loc(unknown)") else text
 
     def __repr__(self) -> str:
         return f"<Diagnostic {self}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Locations cannot be pickled, and errors cross processes.
+        # Errors are sent between processes, and a location cannot be pickled.
         return _unpickle, (self.place, vars(self) | {"location": None})
 
 
-def _unpickle(place: Place | None, fields: dict[str, Any]) -> Diagnostic:
-    location = ir.Location.file(*place, context=ir.Context()) if place else None
+def _unpickle(position: FileLineCol | None, fields: dict[str, Any]) -> Diagnostic:
+    location = ir.Location.file(*position, context=ir.Context()) if position else None
     return dataclasses.replace(Diagnostic(**fields), location=location)
 
 
-def source_line(place: Place) -> str:
-    """From the disk, or from a notebook's cell, which only `linecache` has."""
-    if place.filename not in linecache.cache and not os.path.isfile(place.filename):
+def source_line(position: FileLineCol) -> str:
+    """Returns the line at `position`, from a file or a notebook's cell, or "" if there is none."""
+    if position.filename not in linecache.cache and not os.path.isfile(position.filename):
         return ""
-    linecache.checkcache(place.filename)
-    return linecache.getline(place.filename, place.line).rstrip("\r\n")
+    linecache.checkcache(position.filename)
+    return linecache.getline(position.filename, position.line).rstrip("\r\n")
 
 
 def quote_source(diagnostics: Iterable[Diagnostic], source: Source) -> list[Diagnostic]:
-    """Gives each diagnostic that points into `source` its line.
+    """Returns copies of `diagnostics` that hold their source line, if that is in `source`.
 
-    MLIR calls unnamed text `-`, and counts its lines from 1.
+    MLIR gives unnamed text the file name `-`, and counts its lines from 1.
     """
 
     def quote(diagnostic: Diagnostic) -> Diagnostic:
-        place, location, quoted = diagnostic.place, diagnostic.location, None
-        if place and location and place.filename in (source.name, "-"):
-            line = place.line + (source.first_line - 1) * (place.filename == "-")
-            location = ir.Location.file(source.name, line, place.column, context=location.context)
+        position, location, quoted = diagnostic.place, diagnostic.location, None
+        if position and location and position.filename in (source.name, "-"):
+            line = position.line + (source.first_line - 1) * (position.filename == "-")
+            location = ir.Location.file(
+                source.name, line, position.column, context=location.context
+            )
             quoted = source.lines.get(line, b"").decode(errors="replace").rstrip("\r")
         notes = tuple(map(quote, diagnostic.notes))
         return dataclasses.replace(diagnostic, location=location, notes=notes, source_line=quoted)
@@ -132,7 +140,7 @@ class DiagnosticError(ValueError):
 
     def __init__(self, message: str = "", diagnostics: Iterable[Diagnostic] = ()) -> None:
         self.diagnostics = list(diagnostics)
-        super().__init__(harmless(message) or "\n".join(map(str, self.diagnostics)))
+        super().__init__(escape_controls(message) or "\n".join(map(str, self.diagnostics)))
 
     def _render_traceback_(self) -> list[str]:
         """What IPython shows: the offending lines of IR, in place of this library's frames."""
@@ -141,11 +149,11 @@ class DiagnosticError(ValueError):
 
 
 class VerificationError(DiagnosticError):
-    """The IR breaks a rule. `diagnostics` holds every finding, warnings too."""
+    """The IR violates a constraint. `diagnostics` holds every error and warning."""
 
 
 class ParseError(DiagnosticError):
-    """Text or bytes could not be read. `diagnostics` holds MLIR's findings, if it had any."""
+    """Text or bytes could not be read. `diagnostics` holds what MLIR reported, if anything."""
 
 
 def has_errors(diagnostics: Iterable[Diagnostic]) -> bool:
@@ -153,13 +161,14 @@ def has_errors(diagnostics: Iterable[Diagnostic]) -> bool:
 
 
 def raise_on_errors(diagnostics: Sequence[Diagnostic]) -> None:
+    """Raises a VerificationError with all `diagnostics` if one of them is an error."""
     if has_errors(diagnostics):
         raise VerificationError(diagnostics=diagnostics)
 
 
 def _copy(diagnostic: ir.Diagnostic | ir.DiagnosticInfo) -> Diagnostic:
     severity: Any = str(diagnostic.severity).rpartition(".")[2].lower()
-    # That note prints the whole op, and `mlir-opt --verify-diagnostics` leaves it out too.
+    # The note "see current operation" prints the whole op. `--verify-diagnostics` omits it too.
     notes = [_copy(note) for note in diagnostic.notes]
     kept = tuple(note for note in notes if not note.message.startswith("see current operation"))
     try:
@@ -171,9 +180,9 @@ def _copy(diagnostic: ir.Diagnostic | ir.DiagnosticInfo) -> Diagnostic:
 
 @contextlib.contextmanager
 def capture(context: ir.Context, if_silent: str = "") -> Iterator[list[Diagnostic]]:
-    """Collects what MLIR reports meanwhile, and swallows the MLIRError that reports it.
+    """Collects MLIR's diagnostics in the list that it yields, and suppresses an MLIRError.
 
-    `if_silent` is the message for a failure that came with no error.
+    `if_silent` is the message to use if MLIR fails without reporting an error.
     """
     found: list[Diagnostic] = []
 
@@ -195,7 +204,7 @@ def capture(context: ir.Context, if_silent: str = "") -> Iterator[list[Diagnosti
 
 
 def mlir_diagnostics(op: ir.Operation) -> list[Diagnostic]:
-    """What MLIR's own verifier finds at and below `op`."""
+    """Runs MLIR's verifier on `op` and the ops inside it, and returns its diagnostics."""
     with capture(op.context) as found:
         op.verify()
     return found
@@ -203,7 +212,7 @@ def mlir_diagnostics(op: ir.Operation) -> list[Diagnostic]:
 
 @contextlib.contextmanager
 def as_value_error(prefix: str) -> Iterator[None]:
-    """Turns MLIR's refusal of a type or attribute into a ValueError."""
+    """Turns an MLIRError, as for an invalid type, into a ValueError that starts with `prefix`."""
     try:
         yield
     except ir.MLIRError as error:
@@ -212,12 +221,13 @@ def as_value_error(prefix: str) -> Iterator[None]:
 
 
 def with_source(diagnostics: list[Diagnostic], op: ir.Operation) -> list[Diagnostic]:
-    """Adds source lines to diagnostics, if `op` was parsed from text that we still have."""
-    record = record_of(op) if diagnostics else None
-    source = record and record.origin.source
+    """Returns `diagnostics` with their source lines, if the module of `op` was parsed from text."""
+    state = owner_state(op) if diagnostics else None
+    source = state and state.origin.source
     return quote_source(diagnostics, source) if source else diagnostics
 
 
 def error_at(op: ir.Operation, label: str, message: str) -> VerificationError:
+    """Returns a VerificationError with one error at the location of `op`."""
     found = Diagnostic("error", label, message, op.location)
     return VerificationError(diagnostics=with_source([found], op))

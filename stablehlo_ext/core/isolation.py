@@ -18,8 +18,8 @@ from stablehlo_ext import _bindings
 
 T = TypeVar("T")
 
-# A fresh interpreter: a fork is unsafe beside JAX's threads, and `multiprocessing` would import
-# the user's script again. It takes our import path first, so that it finds the same packages.
+# The child is a new interpreter, because a fork is unsafe with JAX's threads and `multiprocessing`
+# would import the user's script again. It gets our `sys.path`, so that it finds the same packages.
 _START = (
     "import sys; sys.path[:] = sys.argv[2:]; from {module} import serve; serve(int(sys.argv[1]))"
 )
@@ -27,14 +27,14 @@ _NO_LIFELINE = -1
 
 
 class CrashError(ValueError):
-    """Upstream's C++ died in the child process. The next call starts a new process."""
+    """C++ code crashed in the child process. The next call starts a new process."""
 
 
 class _Child:
     def __init__(self) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        theirs, self._lifeline = os.pipe()
-        lifeline = theirs if sys.platform == "linux" else _NO_LIFELINE
+        read_end, self._lifeline = os.pipe()
+        lifeline = read_end if sys.platform == "linux" else _NO_LIFELINE
         command = [sys.executable, "-c", _START.format(module=__name__), str(lifeline)]
         try:
             self.process = subprocess.Popen(
@@ -47,7 +47,7 @@ class _Child:
                 start_new_session=True,  # Ctrl-C is for the parent to handle.
             )
         finally:
-            os.close(theirs)
+            os.close(read_end)
         self._requests: Any = self.process.stdin
         self._replies: Any = self.process.stdout
 
@@ -73,8 +73,8 @@ class _Child:
 
     def close_files(self) -> None:
         os.close(self._lifeline)
-        # The raw files: closing a buffered one would flush it, under a lock that a fork may
-        # have copied while it was held.
+        # This closes the raw files. A buffered file would flush under its lock, which a fork may
+        # have copied in the locked state.
         for file in (self._requests, self._replies, self._log):
             with contextlib.suppress(OSError):
                 getattr(file, "raw", file).close()
@@ -85,7 +85,7 @@ _child: _Child | None = None
 
 
 def start_child() -> None:
-    """Lets the child get ready while the caller does something else."""
+    """Starts the child process if there is none, without waiting for it to be ready."""
     global _child
     if _child is None and _lock.acquire(blocking=False):
         try:
@@ -95,7 +95,7 @@ def start_child() -> None:
 
 
 def run_isolated(what: str, function: Callable[..., T], *args: object) -> T:
-    """`function(*args)` in the child. `what` names it in a CrashError."""
+    """Runs `function(*args)` in the child process. `what` names the work in a CrashError."""
     global _child
     request = pickle.dumps((function, args))
     with _lock:
@@ -106,7 +106,7 @@ def run_isolated(what: str, function: Callable[..., T], *args: object) -> T:
         try:
             succeeded, outcome = _child.exchange(request, what)
         except BaseException:
-            # After Ctrl-C too: the child is still busy, and its reply would go to the next call.
+            # After Ctrl-C the child is still busy, and the next call would get its reply.
             _stop()
             raise
     if not succeeded:
@@ -125,7 +125,7 @@ def _stop() -> None:
 
 
 def _forget_after_fork() -> None:
-    """A fork of this process must neither share the child nor keep it alive."""
+    """Drops the child in a forked process, which must neither use it nor keep it alive."""
     global _child, _lock
     child, _child, _lock = _child, None, threading.Lock()
     if child is not None:
@@ -158,7 +158,7 @@ def serve(lifeline: int) -> None:
 
 
 def _end_with_parent(lifeline: int) -> None:
-    """Has Linux end this process when the pipe closes, even in C++ that holds the GIL."""
+    """Makes Linux end this process when the pipe closes, even while C++ code holds the GIL."""
     import fcntl
     import resource
 

@@ -19,47 +19,48 @@ from stablehlo_ext.core.origin import Origin
 T = TypeVar("T")
 
 # The table is swept when it has doubled, which keeps the total linear. A new module counts as
-# this many handles, so that a large old one is let go soon.
+# this many handles, so that a large old module is freed soon.
 _WORK_OF_A_MODULE = 500
 
 
 @dataclasses.dataclass
-class Record:
-    """What we know of a module that we made or were given. It ends with the module."""
+class ModuleState:
+    """Data that the library keeps about a module, for as long as the module lives."""
 
     module: weakref.ref[ir.Module]
     origin: Origin = dataclasses.field(default_factory=Origin)
-    # Ops that were taken out of it while a caller might still hold their values.
-    retired: list[ir.Operation] = dataclasses.field(default_factory=list)
+    # Ops that were detached from it while a caller might still hold their values.
+    detached: list[ir.Operation] = dataclasses.field(default_factory=list)
 
 
-# By the hash of the module's body, which is its address. That of an op follows its contents.
-_records: dict[int, Record] = {}
+# The key is the hash of the module's body, which is its address. An op's hash changes with it.
+_states: dict[int, ModuleState] = {}
 _held: dict[int, tuple[object, ir.Module | None]] = {}
 _sweep_at = 0
 
 
-def remember(module: ir.Module) -> Record:
-    """Makes `module` known to `record_of`."""
+def module_state(module: ir.Module) -> ModuleState:
+    """Returns the state of `module`, registering the module if it is new."""
     global _sweep_at
     key = hash(module.body)
-    if key not in _records:
-        _records[key] = Record(weakref.ref(module, lambda _: _records.pop(key)))
+    if key not in _states:
+        forget = _states.pop  # Bound now, as the callback may run after the globals are cleared.
+        _states[key] = ModuleState(weakref.ref(module, lambda _: forget(key)))
         _sweep_at -= _WORK_OF_A_MODULE
         if len(_held) > _sweep_at:
             _sweep()
-    return _records[key]
+    return _states[key]
 
 
-def record_of(op: ir.Operation) -> Record | None:
-    """The record of the module that holds `op`, if that module is known."""
-    return _records.get(hash(outermost_block(op)))
+def owner_state(op: ir.Operation) -> ModuleState | None:
+    """Returns the state of the module that holds `op`, or None if that is not registered."""
+    return _states.get(hash(outermost_block(op)))
 
 
-def keep_alive(handle: T, record: Record | None) -> T:
-    """Returns `handle`, which from now on keeps the record's module alive."""
-    if record is not None:
-        _held[id(handle)] = handle, record.module()
+def keep_alive(handle: T, state: ModuleState | None) -> T:
+    """Makes `handle` keep the module of `state` alive, and returns `handle`."""
+    if state is not None:
+        _held[id(handle)] = handle, state.module()
         if len(_held) > _sweep_at:
             _sweep()
     return handle

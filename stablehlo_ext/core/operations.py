@@ -1,4 +1,4 @@
-"""Finding operations, and taking them as arguments."""
+"""Finding operations, and checking arguments that are operations or values."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from stablehlo_ext._bindings import (
     parent_of,
 )
 from stablehlo_ext.core import arguments
-from stablehlo_ext.core.lifetime import remember
+from stablehlo_ext.core.lifetime import module_state
 
 CUSTOM_CALL = "stablehlo.custom_call"
 
@@ -24,9 +24,9 @@ ValueLike: TypeAlias = "Value | ir.Operation | ir.OpView"
 
 
 def as_operation(op: object, name: str) -> ir.Operation:
-    """The operation of an op, an op view, a module or an adaptor."""
+    """Returns the `ir.Operation` of an op, an op view, a module or an adaptor."""
     if isinstance(op, ir.Module):
-        remember(op)
+        module_state(op)
     operation = getattr(op, "operation", None)
     if not isinstance(operation, ir.Operation):
         raise arguments.wrong_type(name, "an operation or a module", op)
@@ -34,7 +34,7 @@ def as_operation(op: object, name: str) -> ir.Operation:
 
 
 def as_value(value: object, name: str, context: ir.Context | None = None) -> Value:
-    """A value, that of a `Tensor`, or the only result of an op."""
+    """Converts a value, a `Tensor` or an op with one result to an `ir.Value`."""
     value = getattr(value, "_ir_value", value)
     if not isinstance(value, ir.Value):
         operation = getattr(value, "operation", None)
@@ -49,6 +49,7 @@ def as_value(value: object, name: str, context: ir.Context | None = None) -> Val
 
 
 def as_values(values: Any, name: str, context: ir.Context | None = None) -> list[Value]:
+    """Converts each item of a sequence with `as_value`."""
     items = arguments.sequence(values, name)
     for i, item in enumerate(items):
         if not (isinstance(item, ir.Value) and context_of_value(item) is context):
@@ -57,7 +58,7 @@ def as_values(values: Any, name: str, context: ir.Context | None = None) -> list
 
 
 def target_of(call: ir.Operation) -> str:
-    """A custom call's target, or nothing where the op is malformed."""
+    """Returns the target of a custom call, or "" if the attribute is missing."""
     try:
         name: Any = call.attributes["call_target_name"]
     except KeyError:
@@ -66,16 +67,16 @@ def target_of(call: ir.Operation) -> str:
 
 
 def key_of(op: ir.Operation) -> str:
-    """What an op goes by: `@target` if it is a custom call, and otherwise its name."""
+    """Returns `@target` for a custom call, and the op's name for any other op."""
     return name if (name := op.name) != CUSTOM_CALL else f"@{target_of(op)}"
 
 
 def find_ops(root: ir.Operation, names: Container[str] | None = None) -> list[ir.Operation]:
-    """The ops with one of `names` (or all) at and below `root`, inner ones first."""
+    """Returns `root` and the ops inside it in post-order, or only those with one of `names`."""
     found: list[ir.Operation] = []
     advance = ir.WalkResult.ADVANCE
 
-    # Only collects: the bindings turn whatever a callback raises into a RuntimeError.
+    # The callback only collects, because the bindings turn its exceptions into RuntimeErrors.
     def collect(op: ir.Operation) -> ir.WalkResult:
         if names is None or op.name in names:
             found.append(op)
@@ -91,6 +92,7 @@ def find_ops(root: ir.Operation, names: Container[str] | None = None) -> list[ir
 
 
 def blocks(op: Op) -> list[ir.Block]:
+    """Returns the blocks of all the regions of `op`."""
     return [block for region in op.regions for block in region.blocks]
 
 
@@ -101,6 +103,7 @@ def defined_values(op: ir.Operation) -> list[Value]:
 
 
 def is_unused(op: ir.Operation) -> bool:
+    """Whether no result of `op` has a use."""
     return not any(True for result in op.results for _ in result.uses)
 
 
@@ -109,7 +112,7 @@ def terminator(block: ir.Block) -> ir.Operation:
 
 
 def nearest_module(op: ir.Operation) -> ir.Operation | None:
-    """`op` if it is a module, else the closest module around it."""
+    """Returns `op` if it is a module, and otherwise the closest module that encloses it."""
     while op.name != "builtin.module":
         parent = parent_of(op)
         if parent is None:
@@ -119,12 +122,12 @@ def nearest_module(op: ir.Operation) -> ir.Operation | None:
 
 
 def copy_module(module: ir.Module) -> ir.Module:
-    """A copy in the same context, which shares the original's constants."""
+    """Returns a copy of `module` in the same context. The data of constants is shared."""
     copy = ir.Module.create(module.operation.location)
     clone = module.operation.clone(ip=False)
     for name in attribute_names(module.operation):
         copy.operation.attributes[name] = module.operation.attributes[name]
     for op in list(clone.regions[0].blocks[0].operations):
         copy.body.append(op)
-    remember(copy).origin = remember(module).origin
+    module_state(copy).origin = module_state(module).origin
     return copy

@@ -1,4 +1,4 @@
-"""What a module's source knew, and the IR does not hold."""
+"""Facts about where a module came from, which the IR itself does not hold."""
 
 from __future__ import annotations
 
@@ -16,21 +16,23 @@ class Source:
 
     @functools.cached_property
     def lines(self) -> dict[int, bytes]:
-        """By their numbers in the file."""
+        """The lines of the text, keyed by their line numbers in the file."""
         return dict(enumerate(self.text.split(b"\n"), self.first_line))
 
 
 @dataclasses.dataclass(frozen=True)
 class Export:
-    """What a JAX export says of its module."""
+    """The metadata of a JAX export."""
 
     platforms: tuple[str, ...]
-    # For each argument that the module takes, its sizes as JAX spells them: `3`, `b` or `2*t`.
+    # The shape of each argument of the module, with sizes as JAX prints them: `3`, `b` or `2*t`.
     shapes: tuple[tuple[str, ...], ...]
 
 
 @dataclasses.dataclass(frozen=True)
 class Origin:
+    """Where a module came from."""
+
     source: Source | None = None
     export: Export | None = None
     has_vendor_attributes: bool = False

@@ -1,4 +1,4 @@
-"""Building several ops, all of them or none."""
+"""Transactions, which build several ops and keep either all of them or none."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ import contextlib
 from collections.abc import Iterator
 from contextvars import ContextVar
 
-from stablehlo_ext._bindings import Value, ir
+from stablehlo_ext._bindings import ir
 from stablehlo_ext.core.context import building, require_dialect
-from stablehlo_ext.core.lifetime import keep_alive, record_of
-from stablehlo_ext.core.operations import blocks, find_ops, is_unused, nearest_module
+from stablehlo_ext.core.dataflow import captured_values, remap_operands
+from stablehlo_ext.core.lifetime import keep_alive, owner_state
+from stablehlo_ext.core.operations import blocks, is_unused, nearest_module
 
 _MAY_HAVE_EFFECTS = {
     f"stablehlo.{name}"
@@ -19,28 +20,28 @@ _in_progress: ContextVar[list[ir.Operation]] = ContextVar("in_progress")
 
 
 @contextlib.contextmanager
-def staged(
+def transaction(
     loc: ir.Location | None = None, ip: ir.InsertionPoint | None = None
 ) -> Iterator[ir.Operation]:
-    """Builds inside a temporary op at `ip`, which it yields. On success the ops take its place."""
+    """Builds inside a scratch op at `ip`, which it yields. On success the new ops replace it."""
     with building(loc, ip) as context:
         require_dialect(context)
         # Any registered op would do: it is gone before anything verifies it.
-        stage = ir.Operation.create("builtin.unrealized_conversion_cast", regions=1)
-        block = stage.regions[0].blocks.append()
-        with undone_on_failure(stage), ir.InsertionPoint(block):
-            yield stage
+        scratch = ir.Operation.create("builtin.unrealized_conversion_cast", regions=1)
+        block = scratch.regions[0].blocks.append()
+        with undone_on_failure(scratch), ir.InsertionPoint(block):
+            yield scratch
         for op in list(block.operations):
-            op.move_before(stage)
-        stage.erase()
+            op.move_before(scratch)
+        scratch.erase()
 
 
-def erase_unused(holder: ir.Operation) -> None:
-    """Erases the plain computations in `holder` whose results nothing uses."""
-    for block in blocks(holder):
+def erase_unused(parent: ir.Operation) -> None:
+    """Erases the StableHLO ops inside `parent` that have no side effects and no uses."""
+    for block in blocks(parent):
         for op in reversed([op.operation for op in block.operations]):
-            is_plain = op.name.startswith("stablehlo.") and op.name not in _MAY_HAVE_EFFECTS
-            if is_plain and len(op.results) and is_unused(op):
+            is_pure = op.name.startswith("stablehlo.") and op.name not in _MAY_HAVE_EFFECTS
+            if is_pure and len(op.results) and is_unused(op):
                 op.erase()
             else:
                 erase_unused(op)
@@ -48,31 +49,27 @@ def erase_unused(holder: ir.Operation) -> None:
 
 @contextlib.contextmanager
 def undone_on_failure(op: ir.Operation) -> Iterator[None]:
-    """On failure, takes out `op` and each function that nested builders added to its module."""
+    """If the block raises, detaches `op` and the functions that the block added to the module."""
     outer = _in_progress.get([])
-    functions = [keep_alive(op, record_of(op))] if op.name == "func.func" else []
+    functions = [keep_alive(op, owner_state(op))] if op.name == "func.func" else []
     token = _in_progress.set(functions)
     try:
         yield
     except BaseException:
         module = nearest_module(op)
-        for made in dict.fromkeys([op, *[f for f in functions if nearest_module(f) == module]]):
-            _retire(made)
+        for created in dict.fromkeys([op, *[f for f in functions if nearest_module(f) == module]]):
+            _detach(created)
         raise
     finally:
         _in_progress.reset(token)
     outer += functions
 
 
-def _retire(holder: ir.Operation) -> None:
-    """Takes an op out of its module without freeing it: a traceback may hold its values."""
-    ops, entry = find_ops(holder), blocks(holder)[0]
-    own: set[Value] = {value for op in ops for value in op.results}
-    own.update(value for op in ops for block in blocks(op) for value in block.arguments)
-    for op in ops:
-        for i, value in enumerate(op.operands):
-            if value not in own:  # Captured from outside, where it must not keep a use.
-                op.operands[i] = entry.add_argument(value.type, op.location)
-    if (record := record_of(holder)) is not None:
-        record.retired.append(holder)
-    holder.detach_from_parent()
+def _detach(op: ir.Operation) -> None:
+    """Takes `op` out of its module without freeing it, since a traceback may hold its values."""
+    # A value defined outside must not keep a use inside the detached op.
+    entry = blocks(op)[0]
+    remap_operands(op, {v: entry.add_argument(v.type, op.location) for v in captured_values(op)})
+    if (state := owner_state(op)) is not None:
+        state.detached.append(op)
+    op.detach_from_parent()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 from types import NoneType
 from typing import Any
@@ -14,8 +15,10 @@ from stablehlo_ext.attributes.literals import constant_size
 from stablehlo_ext.attributes.values import TYPED_CONFIG, options_of
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.operations import ValueLike, as_values
-from stablehlo_ext.core.rollback import staged
-from stablehlo_ext.dynamic.building import (
+from stablehlo_ext.core.rollback import transaction
+from stablehlo_ext.declarations.fields import Callee, Operand, Operands, Results, constraint
+from stablehlo_ext.declarations.pseudo_op import PseudoOpAdaptor
+from stablehlo_ext.dynamic.builders import (
     Computation,
     callee,
     checked_call,
@@ -23,10 +26,13 @@ from stablehlo_ext.dynamic.building import (
     inferred_type,
 )
 from stablehlo_ext.dynamic.sorting import approximate_top_k
-from stablehlo_ext.ops.declarations import Callee, Fact, Operand, Operands, Results, constraint
-from stablehlo_ext.ops.kinds import BOOL, FLOAT, INTEGER, TensorOf
-from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor
-from stablehlo_ext.ops.sizes import SCALAR_SIZE, Size, dimension_sizes, size_value, stack_sizes
+from stablehlo_ext.ops.shape_operands import (
+    SCALAR_SIZE,
+    SizeLike,
+    as_size_operand,
+    dimension_sizes,
+    stack_sizes,
+)
 from stablehlo_ext.ops.symbols import signature_of
 from stablehlo_ext.types.dims import (
     Dims,
@@ -38,10 +44,11 @@ from stablehlo_ext.types.dims import (
     shape,
     tensor_type,
 )
+from stablehlo_ext.types.kinds import BOOL, FLOAT, INTEGER, TensorOf
 
 
 class DynamicApproxTopKOpAdaptor(PseudoOpAdaptor):
-    """Roughly the `k` first entries along `reduction_dim`, in the order of `comparator`.
+    """Approximately the first `k` elements along `reduction_dim`, in the order of `comparator`.
 
     ```mlir
     %output = stablehlo.custom_call @stablehlo.dynamic_approx_top_k(%input, %initial, %k)
@@ -55,7 +62,7 @@ class DynamicApproxTopKOpAdaptor(PseudoOpAdaptor):
 
     inputs = Operands("I1", TensorOf(BOOL | INTEGER | FLOAT))
     initial_values = Operands("I2", TensorOf())
-    k = Operand("I3", TensorOf(INTEGER, rank=0))
+    k = Operand("I3", TensorOf(INTEGER, rank=0), is_size=True)
     outputs = Results("O1", TensorOf())
     comparator = Callee("attribute")
 
@@ -66,7 +73,7 @@ class DynamicApproxTopKOpAdaptor(PseudoOpAdaptor):
 
     @property
     def reduction_dim(self) -> int:
-        """The dimension along which entries are ranked."""
+        """The dimension along which elements are ranked."""
         dimension = self._dimension()
         if dimension is None:
             raise ValueError(f"{TYPED_CONFIG} has no reduction_dim of type i64")
@@ -74,7 +81,7 @@ class DynamicApproxTopKOpAdaptor(PseudoOpAdaptor):
 
     @property
     def aggregate_to_topk(self) -> bool:
-        """Whether the outputs are cut to exactly `k` entries."""
+        """Whether the outputs are cut to exactly `k` elements."""
         flag = self._config("aggregate_to_topk")
         return not isinstance(flag, ir.BoolAttr) or flag.value
 
@@ -86,25 +93,25 @@ class DynamicApproxTopKOpAdaptor(PseudoOpAdaptor):
         is_i64 = isinstance(found, ir.IntegerAttr) and str(found.type) == "i64"
         return found.value if is_i64 else None
 
-    @Fact
+    @functools.cached_property
     def _input_shape(self) -> Dims | None:
         return _ranked_shape(self.inputs)
 
-    @Fact
+    @functools.cached_property
     def _output_shape(self) -> Dims | None:
         return _ranked_shape(self.outputs) and common_shape(map(self._result_dims, self.outputs))
 
-    @Fact
+    @functools.cached_property
     def _axis(self) -> int | None:
         """`reduction_dim`, if the inputs have such a dimension."""
         dimension = self._dimension()
         return dimension if dimension in range(len(self._input_shape or ())) else None
 
-    @Fact
+    @functools.cached_property
     def _k(self) -> int | None:
         return constant_size(self.k)
 
-    @Fact
+    @functools.cached_property
     def _output_size(self) -> Dims:
         """The outputs' size along `reduction_dim`, as a shape of rank 1."""
         dims = self._output_shape or ()
@@ -185,12 +192,13 @@ class DynamicApproxTopKOpAdaptor(PseudoOpAdaptor):
         return compatible((*given[:axis], None, *given[axis + 1 :]), found)
 
     def decompose(self) -> list[Value]:
-        """A stable sort under `comparator`, and a slice."""
+        """Emits a stable sort with `comparator`, and a slice."""
         k, comparator = self.k if self.aggregate_to_topk else None, self.comparator.operation
         return approximate_top_k(self._op, comparator, self.reduction_dim, k, self.result_shapes)
 
 
 def has_usable_recall(call: ir.Operation) -> bool:
+    """Whether the call's `recall_target` is an f32, or is absent."""
     found = options_of(call).get("recall_target")
     return found is None or (isinstance(found, ir.FloatAttr) and str(found.type) == "f32")
 
@@ -211,7 +219,7 @@ def _comparator_arguments(inputs: Sequence[Value]) -> list[ir.Type]:
 def dynamic_approx_top_k(
     inputs: Iterable[ValueLike],
     initial_values: Iterable[ValueLike],
-    k: Size,
+    k: SizeLike,
     comparator: Computation,
     *,
     reduction_dim: int,
@@ -222,10 +230,11 @@ def dynamic_approx_top_k(
     loc: ir.Location | None = None,
     ip: ir.InsertionPoint | None = None,
 ) -> DynamicApproxTopKOpAdaptor:
-    """Builds an approximate top-k. `comparator` takes two entries of each input in turn.
+    """Builds an approximate top-k.
 
-    It returns whether the first of each pair comes first. Without `aggregate_to_topk`, XLA
-    chooses how many entries remain, and for that `k` and the reduced size must be static.
+    `comparator` takes two elements of each input in turn, and returns whether the first of the
+    two belongs before the second. Without `aggregate_to_topk`, XLA chooses how many elements
+    remain, and `k` and the reduced size must be static.
     """
     axis = arguments.integer(reduction_dim, "reduction_dim")
     aggregate = arguments.boolean(aggregate_to_topk, "aggregate_to_topk")
@@ -236,15 +245,15 @@ def dynamic_approx_top_k(
         raise arguments.wrong_type("recall_target", "a number", recall_target)
     if not 0 < recall_target <= 1:
         raise ValueError(f"recall_target must be above 0 and at most 1, got {recall_target}")
-    with staged(loc, ip) as stage:
-        data = as_values(inputs, "inputs", stage.context)
-        initial = as_values(initial_values, "initial_values", stage.context)
+    with transaction(loc, ip) as scratch:
+        data = as_values(inputs, "inputs", scratch.context)
+        initial = as_values(initial_values, "initial_values", scratch.context)
         if not data or len(initial) != len(data):
             raise ValueError(
                 "inputs and initial_values must have the same number of entries, 1 or more, "
                 f"got {len(data)} and {len(initial)}"
             )
-        count = size_value(k, "k")
+        count = as_size_operand(k, "k")
         symbol, _ = callee(
             comparator, "comparator", "approx_top_k_comparator", _comparator_arguments(data)
         )
@@ -276,8 +285,11 @@ def dynamic_approx_top_k(
         )
 
 
-def output_shapes(inputs: Sequence[Value], axis: int, size: Size | None) -> list[Value]:
-    """XLA's refiner has no rule for this op, and learns its shapes only from shape operands."""
+def output_shapes(inputs: Sequence[Value], axis: int, size: SizeLike | None) -> list[Value]:
+    """Emits a shape operand for each output, with `size` elements along `axis`.
+
+    XLA's refiner has no rule for this op, and learns its shapes only from shape operands.
+    """
     sizes = dimension_sizes(inputs[0], shape(inputs[0]))
     sizes[axis] = sizes[axis] if size is None else size
     return [stack_sizes(sizes)] * len(inputs)

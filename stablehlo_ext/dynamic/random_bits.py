@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from stablehlo_ext.ops.arrays import concatenate, indices
-from stablehlo_ext.ops.tensor import Tensor, as_tensor, emit, full
+from stablehlo_ext.tensor.indexing import concatenate, indices
+from stablehlo_ext.tensor.tensor import Tensor, as_tensor, emit, full
 from stablehlo_ext.types.dtypes import element_info
 
 _ROTATIONS = (13, 15, 26, 6), (17, 29, 16, 24)
@@ -37,6 +37,7 @@ def _philox(key0: Tensor, key1: Tensor, *words: Tensor) -> Sequence[Tensor]:
 
 
 def _halves(x: Tensor) -> tuple[Tensor, Tensor]:
+    """The low and the high 32 bits of a uint64."""
     return x.astype(np.uint32), (x >> 32).astype(np.uint32)
 
 
@@ -44,43 +45,44 @@ def _joined(low: Tensor, high: Tensor) -> Tensor:
     return low.astype(np.uint64) | high.astype(np.uint64) << 32
 
 
-def _row_major(where: Sequence[Tensor], sizes: Sequence[Any]) -> tuple[Tensor, Tensor]:
-    """Each entry's number, and how many there are."""
+def _row_major(coordinates: Sequence[Tensor], sizes: Sequence[Any]) -> tuple[Tensor, Tensor]:
+    """The row-major position of each element, and the number of elements."""
     number, count = full((), 0, np.uint64), full((), 1, np.uint64)
-    for index, size in zip(where, sizes, strict=True):
+    for index, size in zip(coordinates, sizes, strict=True):
         wide = as_tensor(size, np.uint64)
         number, count = number * wide + index.astype(np.uint64), count * wide
     return number, count
 
 
-def _paired(shape: Sequence[Any]) -> tuple[Tensor, Tensor, Tensor]:
-    """Threefry's blocks for 32 bits: each entry's block and word, and how many blocks there are.
+def _threefry_pairs(shape: Sequence[Any]) -> tuple[Tensor, Tensor, Tensor]:
+    """For 32-bit output: each element's block, its word in that block, and the number of blocks.
 
-    Neighbours share a block along the first even dimension, or else along the first largest.
+    Two neighbours share a block. They lie along the first dimension of even size, or else along the
+    first largest dimension.
     """
     sizes = [as_tensor(size, np.int32) for size in shape]
-    merits = [(size & 1 == 0).where(2**31 - 1, size - 1) for size in sizes]
-    where, halved, word = indices(shape), [], full((), 0, np.int32)
-    for i, merit in enumerate(merits):
+    priorities = [(size & 1 == 0).where(2**31 - 1, size - 1) for size in sizes]
+    index, halved, word = indices(shape), [], full((), 0, np.int32)
+    for i, priority in enumerate(priorities):
         is_split = full((), True, np.bool_)
-        for j, other in enumerate(merits):
-            is_split = is_split & (merit > other if j < i else merit >= other)
+        for j, other in enumerate(priorities):
+            is_split = is_split & (priority > other if j < i else priority >= other)
         shift = is_split.astype(np.int32)
-        word, where[i] = word + (where[i] & shift), where[i] >> shift
+        word, index[i] = word + (index[i] & shift), index[i] >> shift
         halved.append((sizes[i] >> shift) + (sizes[i] & shift))
-    block, count = _row_major(where, halved)
+    block, count = _row_major(index, halved)
     return block, word, count
 
 
 def random_bits(algorithm: str, state: Tensor, shape: Sequence[Any], dtype: Any) -> list[Tensor]:
-    """The next state, and the bits. Each entry computes its own block, so any size will do."""
+    """Returns the next state and the bits. Each element computes its own block, at any size."""
     [length], width = state.shape, element_info(dtype).bits
     if not isinstance(length, int) or length not in ((2,) if algorithm == "THREE_FRY" else (2, 3)):
         raise ValueError(f"{algorithm} has no state of type {state.type}")
     key, low, high = state[0], state[1], state[2 if length == 3 else 0]
     number, count = _row_major(indices(shape), shape)
     if algorithm == "THREE_FRY":
-        block, word, blocks = (number, number, count) if width == 64 else _paired(shape)
+        block, word, blocks = (number, number, count) if width == 64 else _threefry_pairs(shape)
         first, second = threefry(*_halves(key), *_halves(low + block))
         bits = _joined(first, second) if width == 64 else (word == 0).where(first, second)
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,11 +10,20 @@ from stablehlo_ext._bindings import Value, ir
 from stablehlo_ext.attributes.literals import constant_integers
 from stablehlo_ext.core import arguments
 from stablehlo_ext.core.operations import ValueLike, as_values, blocks
-from stablehlo_ext.core.rollback import staged
-from stablehlo_ext.dynamic.building import (
+from stablehlo_ext.core.rollback import transaction
+from stablehlo_ext.declarations.fields import (
+    Callee,
+    Constraint,
+    Operand,
+    Operands,
+    Results,
+    constraint,
+)
+from stablehlo_ext.declarations.pseudo_op import PseudoOpAdaptor
+from stablehlo_ext.dynamic.builders import (
     Computation,
-    Known,
     Sizes,
+    SizeVector,
     callee,
     checked_call,
     element_of,
@@ -21,22 +31,11 @@ from stablehlo_ext.dynamic.building import (
     sizes_value,
     stack,
 )
-from stablehlo_ext.dynamic.windows import Span, reduce_window
-from stablehlo_ext.ops.arrays import entries
-from stablehlo_ext.ops.declarations import (
-    Callee,
-    Constraint,
-    Fact,
-    Operand,
-    Operands,
-    Results,
-    constraint,
-)
-from stablehlo_ext.ops.kinds import INTEGER, ElementKind, TensorOf, kind_of
-from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor
-from stablehlo_ext.ops.sizes import Size, is_value
+from stablehlo_ext.dynamic.windows import WindowDimension, padded_size, reduce_window, window_count
+from stablehlo_ext.ops.shape_operands import SizeLike, is_value
 from stablehlo_ext.ops.symbols import signature_of
-from stablehlo_ext.ops.tensor import Tensor
+from stablehlo_ext.tensor.indexing import elements_of
+from stablehlo_ext.tensor.tensor import Tensor
 from stablehlo_ext.types.dims import (
     Bounded,
     Dim,
@@ -48,11 +47,12 @@ from stablehlo_ext.types.dims import (
     shape,
     tensor_type,
 )
+from stablehlo_ext.types.kinds import INTEGER, ElementKind, TensorOf, kind_of
 
 _VECTORS = ("window_dimensions", "window_strides", "base_dilations", "window_dilations")
 
 
-def _one_entry_a_dimension(label: str, name: str) -> Constraint:
+def _one_per_dimension(label: str, name: str) -> Constraint:
     @constraint(label, f"size({name}) = rank(inputs)")
     def holds(op: DynamicReduceWindowOpAdaptor) -> bool:
         return compatible(shape(getattr(op, name)), (op._rank,))
@@ -84,11 +84,11 @@ class DynamicReduceWindowOpAdaptor(PseudoOpAdaptor):
 
     inputs = Operands("I1", TensorOf())
     init_values = Operands("I2", TensorOf(rank=0))
-    window_dimensions = Operand("I3", TensorOf(INTEGER, rank=1))
-    window_strides = Operand("I4", TensorOf(INTEGER, rank=1))
-    base_dilations = Operand("I5", TensorOf(INTEGER, rank=1))
-    window_dilations = Operand("I6", TensorOf(INTEGER, rank=1))
-    padding = Operand("I7", TensorOf(INTEGER, rank=2))
+    window_dimensions = Operand("I3", TensorOf(INTEGER, rank=1), is_size=True)
+    window_strides = Operand("I4", TensorOf(INTEGER, rank=1), is_size=True)
+    base_dilations = Operand("I5", TensorOf(INTEGER, rank=1), is_size=True)
+    window_dilations = Operand("I6", TensorOf(INTEGER, rank=1), is_size=True)
+    padding = Operand("I7", TensorOf(INTEGER, rank=2), is_size=True)
     results = Results("O1", TensorOf())
     reducer = Callee("C13")
 
@@ -99,24 +99,24 @@ class DynamicReduceWindowOpAdaptor(PseudoOpAdaptor):
 
     @property
     def window_counts(self) -> Dims | None:
-        """The shape that the inputs and the window's constants imply, if the inputs are ranked."""
+        """The result shape that the inputs and the window imply, or None for unranked inputs."""
         dims = common_shape(dims_of(value.type) for value in self.inputs)
         window = [constant_integers(getattr(self, name)) for name in (*_VECTORS, "padding")]
         return None if dims is None else _window_counts(dims, window)
 
-    @Fact
+    @functools.cached_property
     def _input_shape(self) -> Dims | None:
         return common_shape(dims_of(value.type) for value in self.inputs)
 
-    @Fact
+    @functools.cached_property
     def _rank(self) -> int | None:
-        """The inputs' rank, or else the first that the window implies."""
+        """The rank of the inputs. For unranked inputs, the first rank that the window implies."""
         if self._input_shape is not None:
             return len(self._input_shape)
         lengths = (shape(getattr(self, name))[0] for name in (*_VECTORS, "padding"))
         return next((length for length in lengths if isinstance(length, int)), None)
 
-    @Fact
+    @functools.cached_property
     def _accumulators(self) -> list[ir.Type] | None:
         """The element types Ei, if the reducer has the form that C13 asks for."""
         signature = signature_of(self.reducer.operation)
@@ -142,13 +142,13 @@ class DynamicReduceWindowOpAdaptor(PseudoOpAdaptor):
     def _init_types(self) -> bool:
         return _elements(self.init_values) == _elements(self.inputs)
 
-    _c4 = _one_entry_a_dimension("C4", "window_dimensions")
+    _c4 = _one_per_dimension("C4", "window_dimensions")
     _c5 = _positive("C5", "window_dimensions")
-    _c6 = _one_entry_a_dimension("C6", "window_strides")
+    _c6 = _one_per_dimension("C6", "window_strides")
     _c7 = _positive("C7", "window_strides")
-    _c8 = _one_entry_a_dimension("C8", "base_dilations")
+    _c8 = _one_per_dimension("C8", "base_dilations")
     _c9 = _positive("C9", "base_dilations")
-    _c10 = _one_entry_a_dimension("C10", "window_dilations")
+    _c10 = _one_per_dimension("C10", "window_dilations")
     _c11 = _positive("C11", "window_dilations")
 
     @constraint("C12", "shape(padding) = [rank(inputs), 2]")
@@ -188,10 +188,13 @@ class DynamicReduceWindowOpAdaptor(PseudoOpAdaptor):
         return self._accumulators in (None, _elements(self.results))
 
     def decompose(self) -> list[Tensor]:
-        """Gathers and the body's own ops, in log(window) steps along each dimension."""
-        *vectors, padding = (entries(getattr(self, name)) for name in (*_VECTORS, "padding"))
-        spans = [Span(*parts) for parts in zip(*vectors, padding[::2], padding[1::2], strict=True)]
-        return reduce_window(self.operation, self.reducer.operation, spans)
+        """Emits gathers and the body's ops, in log(window size) steps along each dimension."""
+        *vectors, padding = (elements_of(getattr(self, name)) for name in (*_VECTORS, "padding"))
+        window = [
+            WindowDimension(*parts)
+            for parts in zip(*vectors, padding[::2], padding[1::2], strict=True)
+        ]
+        return reduce_window(self.operation, self.reducer.operation, window)
 
 
 def _elements(values: Sequence[Value]) -> list[ir.Type]:
@@ -199,6 +202,7 @@ def _elements(values: Sequence[Value]) -> list[ir.Type]:
 
 
 def _promotes(narrow: Any, wide: Any) -> bool:
+    """Whether `wide` is `narrow`, or a wider element type of the same kind."""
     if narrow == wide:
         return True
     if isinstance(narrow, ir.ComplexType) and isinstance(wide, ir.ComplexType):
@@ -208,25 +212,24 @@ def _promotes(narrow: Any, wide: Any) -> bool:
 
 
 def _window_counts(dims: Dims, window: Sequence[Sequence[int | None] | None]) -> Dims:
-    """The result's shape, from the four vectors and the flat padding as far as they are known."""
+    """The result's shape, from what is known of the four vectors and the flattened padding."""
     *vectors, padding = window
     lengths = [len(part or ()) for part in window]
     if padding is None or lengths != [len(dims)] * 4 + [2 * len(dims)]:
         return (None,) * len(dims)
     parts: Any = (*vectors, padding[::2], padding[1::2])
-    return tuple(_window_count(*entries) for entries in zip(dims, *parts, strict=True))
+    return tuple(_result_dim(*entries) for entries in zip(dims, *parts, strict=True))
 
 
-def _window_count(size: Dim, *window: Any) -> Dim:
+def _result_dim(size: Dim, *window: Any) -> Dim:
     if size is None or None in window or min(window[:4]) < 1:
         return None
     if isinstance(size, Bounded):
-        most = _window_count(size.size, *window)
-        return Bounded(most) if isinstance(most, int) and most <= arguments.INT64_MAX else None
+        bound = _result_dim(size.size, *window)
+        return Bounded(bound) if isinstance(bound, int) and bound <= arguments.INT64_MAX else None
     extent, stride, base_dilation, window_dilation, low, high = window
-    padded = low + (size and (size - 1) * base_dilation + 1) + high
-    span = (extent - 1) * window_dilation + 1
-    return 0 if span > padded else int((padded - span) // stride + 1)
+    padded = padded_size(size, low, high, base_dilation)
+    return int(window_count(padded, extent, stride, window_dilation))
 
 
 def dynamic_reduce_window(
@@ -238,19 +241,19 @@ def dynamic_reduce_window(
     window_strides: Sizes | None = None,
     base_dilations: Sizes | None = None,
     window_dilations: Sizes | None = None,
-    padding: ValueLike | Sequence[Sequence[Size]] | None = None,
+    padding: ValueLike | Sequence[Sequence[SizeLike]] | None = None,
     result_types: Iterable[Any] | None = None,
     loc: ir.Location | None = None,
     ip: ir.InsertionPoint | None = None,
 ) -> DynamicReduceWindowOpAdaptor:
-    """Builds a windowed reduction. `body` takes N accumulators and then N entries.
+    """Builds a windowed reduction. `body` takes N accumulators and then N elements.
 
-    Each part of the window is a whole value, or a sequence of literals and 0-d values; `padding`
+    Each part of the window is one value, or a sequence of ints and 0-d values. `padding`
     has a `(low, high)` pair for each dimension. Strides and dilations default to 1, padding to 0.
     """
-    with staged(loc, ip) as stage:
-        data = as_values(inputs, "inputs", stage.context)
-        inits = as_values(init_values, "init_values", stage.context)
+    with transaction(loc, ip) as scratch:
+        data = as_values(inputs, "inputs", scratch.context)
+        inits = as_values(init_values, "init_values", scratch.context)
         if len(inits) != len(data):
             raise ValueError(f"init_values must have {len(data)} entries, got {len(inits)}")
         dims = common_shape(dims_of(value.type) for value in data)
@@ -278,10 +281,10 @@ def dynamic_reduce_window(
         )
 
 
-def _padding(padding: Any) -> Known:
+def _padding(padding: Any) -> SizeVector:
     if is_value(padding):
         return sizes_value(padding, "padding")
-    entries: dict[str, Size] = {}
+    entries: dict[str, SizeLike] = {}
     pairs = arguments.sequence(padding, "padding")
     for i, pair in enumerate(pairs):
         ends = arguments.sequence(pair, f"padding[{i}]")

@@ -8,16 +8,16 @@ from typing import Any
 from stablehlo_ext._bindings import ir, stablehlo
 from stablehlo_ext.attributes.literals import constant_integers
 from stablehlo_ext.core.operations import ValueLike, as_value
-from stablehlo_ext.core.rollback import staged
-from stablehlo_ext.dynamic.building import Sizes, checked_call, inferred_type, sizes_value
+from stablehlo_ext.core.rollback import transaction
+from stablehlo_ext.declarations.fields import Operand, Result, constraint
+from stablehlo_ext.declarations.pseudo_op import PseudoOpAdaptor
+from stablehlo_ext.dynamic.builders import Sizes, checked_call, inferred_type, sizes_value
 from stablehlo_ext.dynamic.random_bits import random_bits
-from stablehlo_ext.ops.arrays import entries, sizes_for
-from stablehlo_ext.ops.declarations import Operand, Result, constraint
-from stablehlo_ext.ops.kinds import FLOAT, INTEGER, UI64, TensorOf
-from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor
-from stablehlo_ext.ops.tensor import Tensor
+from stablehlo_ext.tensor.indexing import elements_of, sizes_for
+from stablehlo_ext.tensor.tensor import Tensor
 from stablehlo_ext.types.dims import common_shape, compatible, element_type, shape
 from stablehlo_ext.types.dtypes import as_element_type, ir_type_to_dtype
+from stablehlo_ext.types.kinds import FLOAT, INTEGER, UI64, TensorOf
 
 # The sizes of state that each algorithm takes. DEFAULT leaves it to the implementation.
 _STATE_SIZES = {"DEFAULT": [None], "THREE_FRY": [2], "PHILOX": [2, 3]}
@@ -37,7 +37,7 @@ class DynamicRngBitGeneratorOpAdaptor(PseudoOpAdaptor):
     allowed_attributes = ("rng_algorithm",)
 
     initial_state = Operand("I2", TensorOf(UI64, rank=1))
-    output_shape = Operand("I3", TensorOf(INTEGER, rank=1))
+    output_shape = Operand("I3", TensorOf(INTEGER, rank=1), is_size=True)
     output_state = Result("O1", TensorOf(UI64, rank=1))
     output = Result("O2", TensorOf(INTEGER | FLOAT))
 
@@ -69,7 +69,9 @@ class DynamicRngBitGeneratorOpAdaptor(PseudoOpAdaptor):
     )
     def _state_size(self) -> bool:
         given = shape(self.initial_state)
-        returned = self._result_dims(self.output_state) if self._is_sound("output_state") else None
+        returned = (
+            self._result_dims(self.output_state) if self._is_valid_field("output_state") else None
+        )
         state = common_shape((given, returned)) or given
         sizes: Any = _STATE_SIZES[self._algorithm() or "DEFAULT"]
         return any(compatible(state, (size,)) for size in sizes)
@@ -82,9 +84,9 @@ class DynamicRngBitGeneratorOpAdaptor(PseudoOpAdaptor):
         return dims is None or compatible(shape(self.output_shape), (len(dims),))
 
     def decompose(self) -> list[Tensor]:
-        """Integer arithmetic that gives XLA's bits."""
+        """Emits integer arithmetic that gives the same bits as XLA."""
         dtype = ir_type_to_dtype(element_type(self.output))
-        sizes = sizes_for(self.output, entries(self.output_shape))
+        sizes = sizes_for(self.output, elements_of(self.output_shape))
         return random_bits(self.rng_algorithm, Tensor(self.initial_state), sizes, dtype)
 
 
@@ -98,17 +100,17 @@ def dynamic_rng_bit_generator(
     loc: ir.Location | None = None,
     ip: ir.InsertionPoint | None = None,
 ) -> DynamicRngBitGeneratorOpAdaptor:
-    """Builds random bits whose shape is a 1-d value, or a sequence of literals and 0-d values."""
+    """Builds random bits whose shape is a 1-d value, or a sequence of ints and 0-d values."""
     # The bindings abort on an unknown name.
     if not isinstance(algorithm, str) or algorithm not in _STATE_SIZES:
         raise ValueError(f"algorithm must be one of {', '.join(_STATE_SIZES)}, got {algorithm!r}")
-    with staged(loc, ip) as stage:
-        state = as_value(initial_state, "initial_state", stage.context)
+    with transaction(loc, ip) as scratch:
+        state = as_value(initial_state, "initial_state", scratch.context)
         sizes, known = sizes_value(output_shape, "output_shape")
         return checked_call(
             DynamicRngBitGeneratorOpAdaptor,
             [state, sizes],
             result_types,
-            [state.type, inferred_type(known, as_element_type(dtype, stage.context))],
+            [state.type, inferred_type(known, as_element_type(dtype, scratch.context))],
             extra_attributes={"rng_algorithm": stablehlo.RngAlgorithmAttr.get(algorithm)},
         )

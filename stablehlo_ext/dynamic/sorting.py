@@ -1,8 +1,9 @@
-"""Top-k of every kind as a stable sort and a slice, with shapes left dynamic."""
+"""Every kind of top-k as a stable sort and a slice, at static or dynamic sizes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,137 +11,92 @@ import numpy as np
 from stablehlo_ext._bindings import Value, ir, stablehlo
 from stablehlo_ext.core.diagnostics import VerificationError, error_at
 from stablehlo_ext.core.operations import key_of, terminator
-from stablehlo_ext.ops.kinds import BOOL, FLOAT, kind_of
-from stablehlo_ext.ops.sizes import Size, cast, constant, dimension_sizes, known_size, stack_sizes
-from stablehlo_ext.types.dims import (
-    at_most,
-    common_shape,
-    element_type,
-    shape,
-    tensor_type,
-    with_element,
-)
+from stablehlo_ext.ops.shape_operands import SizeLike, known_size
+from stablehlo_ext.tensor.indexing import elements_of, sizes_for, sort, sort_with_indices
+from stablehlo_ext.tensor.tensor import Tensor, as_extent, emit, refine_shape, sliced
+from stablehlo_ext.types.dims import at_most, common_shape, shape
+from stablehlo_ext.types.dtypes import element_info
 
 
 def malformed(op: ir.Operation, expectation: str, label: str = "attribute") -> VerificationError:
+    """Returns the error for a call that does not meet `expectation`."""
     return error_at(op, label, f"{key_of(op).lstrip('@')} ({label}): expects {expectation}")
 
 
-def exact_top_k(op: ir.Operation, k: Size, *, largest: bool = True) -> list[Value]:
-    """The values and indices that `op` gives, from its first operand."""
-    operand: Value = op.operands[0]
-    direction = stablehlo.ComparisonDirectionAttr.get("GT" if largest else "LT")
-    dims = shape(operand)
-    axis, positions = len(dims) - 1, with_element(operand, ir.IntegerType.get_signless(32))
-    if all(isinstance(size, int) for size in dims):
-        iota = stablehlo.iota(positions, axis)
-    else:
-        iota = stablehlo.dynamic_iota(positions, stack_sizes(dimension_sizes(operand, dims)), axis)
-
-    def fill(region: ir.Region) -> None:
-        scalars = [tensor_type([], element_type(v)) for v in (operand, operand, iota, iota)]
-        block = region.blocks.append(*scalars)
-        with ir.InsertionPoint(block):
-            first, second = list(block.arguments)[:2]
-            stablehlo.return_([compare_in_total_order(first, second, direction)])
-
-    return _sort_and_slice(op, [operand, iota], axis, k, fill)
+def exact_top_k(op: ir.Operation, k: SizeLike, *, largest: bool = True) -> list[Value]:
+    """Emits the values and indices of the top-k call `op`, whose first operand is the data."""
+    x, precedes = Tensor(op.operands[0]), operator.gt if largest else operator.lt
+    count = _checked_k(op, [x], x.ndim - 1, k)
+    results = sort_with_indices(x, x.ndim - 1, lambda a, b: precedes(_sort_key(a), _sort_key(b)))
+    return _first(op, results, x.ndim - 1, count)
 
 
 def approximate_top_k(
     op: ir.Operation,
     comparator: ir.Operation,
     axis: int,
-    k: Size | None,
+    k: SizeLike | None,
     shapes: list[Value] | None,
 ) -> list[Value]:
-    """The exact first entries, a valid approximation. With no `k`, as many as `op` gives."""
-    inputs = list(op.operands)[: len(op.results)]
-    if k is None and shapes:
-        entry = stablehlo.slice(shapes[0], [axis], [axis + 1], [1])
-        k = stablehlo.reshape(tensor_type([], element_type(entry)), entry)
-    elif k is None:
-        k = dimension_sizes(inputs[0], shape(inputs[0]))[axis]
-    return _sort_and_slice(op, inputs, axis, k, lambda region: copy_body(comparator, region))
+    """Emits the exact first `k` elements, which is a valid result of an approximate top-k.
+
+    If `k` is None, the count comes from the result types or from the shape operands `shapes`.
+    """
+    inputs = [Tensor(value) for value in list(op.operands)[: len(op.results)]]
+    if k is None:
+        k = (elements_of(shapes[0]) if shapes else inputs[0].shape)[axis]
+    count = _checked_k(op, inputs, axis, k)
+    inputs = [refine_shape(x, inputs[0].shape) for x in inputs]
+    return _first(op, sort(inputs, axis, lambda region: copy_body(comparator, region)), axis, count)
 
 
-def copy_body(function: ir.Operation, region: ir.Region) -> None:
-    """Fills an op's empty region with what `function` does, or the last region of another op."""
-    copy = function.clone(ip=False)
+def copy_body(source: ir.Operation, region: ir.Region) -> None:
+    """Fills the empty `region` with a copy of the last region of `source`, such as a function."""
+    copy = source.clone(ip=False)
     copy.regions[len(copy.regions) - 1].blocks[0].append_to(region)
     last = terminator(region.blocks[0])
     stablehlo.return_(list(last.operands), loc=last.location, ip=ir.InsertionPoint(last))
     last.erase()
 
 
-def _sort_and_slice(
-    op: ir.Operation, inputs: Sequence[Value], axis: int, k: Any, fill: Callable[[ir.Region], None]
-) -> list[Value]:
-    dims = common_shape(map(shape, inputs))
+def _checked_k(op: ir.Operation, inputs: Sequence[Tensor], axis: int, k: Any) -> Any:
+    """Checks the shapes of a top-k call, and returns `k`, as an int where it is known."""
+    dims = common_shape(shape(x.value) for x in inputs)
     declared = common_shape(shape(result) for result in op.results)
     if dims is None or declared is None or len(dims) != len(declared):
         raise malformed(op, "inputs of one shape, and results of one shape of that rank")
     k = declared[axis] if isinstance(declared[axis], int) else known_size(k, "k")
     if isinstance(k, int) and (k < 0 or not at_most(k, dims[axis])):
         raise malformed(op, f"0 <= k <= {dims[axis]}, the reduced size, got k = {k}", "I3")
+    return as_extent(k, "k")
 
-    sort = stablehlo.SortOp([v.type for v in inputs], list(inputs), dimension=axis, is_stable=True)
-    fill(sort.comparator)
-    rank = len(dims)
-    limits: list[Any] = dimension_sizes(inputs[0], (*dims[:axis], 0, *dims[axis + 1 :]))
-    limits[axis] = k
-    if all(isinstance(size, int) for value in inputs for size in (*shape(value), k)):
-        return [stablehlo.slice(v, [0] * rank, limits, [1] * rank) for v in sort.results]
-    stop = stack_sizes(limits)
-    start, step = (constant([entry] * rank, element_type(stop)) for entry in (0, 1))
-    return [
-        stablehlo.real_dynamic_slice(result.type, value, start, stop, step)
-        for result, value in zip(op.results, sort.results, strict=True)
-    ]
+
+def _first(op: ir.Operation, tensors: Sequence[Tensor], axis: int, k: Any) -> list[Value]:
+    """The first `k` elements of each tensor along `axis`, as the results of `op`."""
+    sizes = [k if i == axis else size for i, size in enumerate(tensors[0].shape)]
+    return [sliced(x, [0] * x.ndim, sizes_for(op.results[0], sizes)).value for x in tensors]
 
 
 def compare_in_total_order(lhs: Value, rhs: Value, direction: ir.Attribute) -> Value:
-    """Compares with -NaN < -inf < -0.0 < 0.0 < inf < NaN, for static shapes.
+    """Emits a comparison in the order -NaN < -inf < -0.0 < 0.0 < inf < NaN.
 
-    It does so on integers, because the reference interpreter ignores `TOTALORDER`.
+    It compares integer keys, because the reference interpreter ignores `TOTALORDER`.
     """
-    compared: Value = stablehlo.compare(_sort_key(lhs), _sort_key(rhs), direction)
-    return compared
+    compare = getattr(operator, stablehlo.ComparisonDirectionAttr(direction).value.lower())
+    result: Tensor = compare(_sort_key(Tensor(lhs)), _sort_key(Tensor(rhs)))
+    return result.value
 
 
-def _sort_key(value: Value) -> Value:
-    element = element_type(value)
-    if kind_of(element) == BOOL:  # Some compilers read true as -1.
-        return cast(value, with_element(value, ir.IntegerType.get_signless(32)))
-    if kind_of(element) != FLOAT:
-        return value
-    width = ir.FloatType(element).width
-    if str(element).endswith("FNUZ"):  # Its one NaN has the bits of -0.0, and XLA puts it first.
-        value, width = cast(value, with_element(value, ir.F32Type.get())), 32
-        value = stablehlo.select(_is_nan(value), _filled(value, -np.inf), value)
-    elif width < 8 or str(element).endswith("FNU"):  # No integer type, or no sign bit.
-        value, width = cast(value, with_element(value, ir.F32Type.get())), 32
-    integer = ir.IntegerType.get_signless(width)
-    keys = with_element(value, integer)
-
-    def splat(number: int) -> Value:
-        literal = ir.DenseElementsAttr.get_splat(keys, ir.IntegerAttr.get(integer, number))
-        constant: Value = stablehlo.constant(literal)
-        return constant
-
-    # The bits of a float order like a sign and a magnitude, so negative ones are flipped.
-    bits = stablehlo.bitcast_convert(keys, value)
-    is_negative = stablehlo.compare(bits, splat(0), stablehlo.ComparisonDirectionAttr.get("LT"))
-    key: Value = stablehlo.select(
-        is_negative, stablehlo.xor(bits, splat(2 ** (width - 1) - 1)), bits
-    )
-    return key
-
-
-def _is_nan(value: Value) -> Value:
-    found: Value = stablehlo.compare(value, value, stablehlo.ComparisonDirectionAttr.get("NE"))
-    return found
-
-
-def _filled(like: Value, number: float) -> Value:
-    return constant(np.broadcast_to(np.float32(number), ir.ShapedType(like.type).shape), None)
+def _sort_key(x: Tensor) -> Tensor:
+    """Integers or booleans that are ordered as the elements of `x` are in the total order."""
+    if x.kind != "f":
+        return x
+    if x.dtype.name.endswith("fnuz"):  # Its one NaN has the bits of -0.0, and XLA puts it first.
+        x = x.astype(np.float32)
+        x = (x != x).where(-np.inf, x)
+    elif element_info(x.dtype).bits < 8 or x.dtype.name.endswith("fnu"):
+        x = x.astype(np.float32)  # There is no integer of its width, or it has no sign bit.
+    width = element_info(x.dtype).bits
+    # A float's bits are a sign and a magnitude, so the magnitude of a negative one is flipped.
+    bits = emit("bitcast_convert", x.shape, f"int{width}", x)
+    return (bits < 0).where(bits ^ (2 ** (width - 1) - 1), bits)

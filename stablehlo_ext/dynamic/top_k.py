@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from typing import Any
 
 from stablehlo_ext._bindings import Value, ir
 from stablehlo_ext.attributes.literals import constant_size
 from stablehlo_ext.core.operations import ValueLike, as_value
-from stablehlo_ext.core.rollback import staged
-from stablehlo_ext.dynamic.building import checked_call, element_of, inferred_type
+from stablehlo_ext.core.rollback import transaction
+from stablehlo_ext.declarations.fields import Operand, Result, constraint
+from stablehlo_ext.declarations.pseudo_op import PseudoOpAdaptor
+from stablehlo_ext.dynamic.builders import checked_call, element_of, inferred_type
 from stablehlo_ext.dynamic.sorting import exact_top_k
-from stablehlo_ext.ops.declarations import Fact, Operand, Result, constraint
-from stablehlo_ext.ops.kinds import BOOL, FLOAT, I32, INTEGER, TensorOf
-from stablehlo_ext.ops.pseudo_op import PseudoOpAdaptor
-from stablehlo_ext.ops.sizes import Size, size_value
+from stablehlo_ext.ops.shape_operands import SizeLike, as_size_operand
 from stablehlo_ext.types.dims import (
     Dims,
     at_most,
@@ -24,10 +24,11 @@ from stablehlo_ext.types.dims import (
     element_type,
     shape,
 )
+from stablehlo_ext.types.kinds import BOOL, FLOAT, I32, INTEGER, TensorOf
 
 
 class DynamicTopKOpAdaptor(PseudoOpAdaptor):
-    """The `k` largest entries along the last dimension, and their indices.
+    """The `k` largest elements along the last dimension, and their indices.
 
     ```mlir
     %values, %indices = stablehlo.custom_call @stablehlo.dynamic_top_k(%operand, %k)
@@ -39,34 +40,34 @@ class DynamicTopKOpAdaptor(PseudoOpAdaptor):
     allowed_attributes = ("is_stable",)
 
     operand = Operand("I1", TensorOf(BOOL | INTEGER | FLOAT, min_rank=1))
-    k = Operand("I2", TensorOf(INTEGER, rank=0))
+    k = Operand("I2", TensorOf(INTEGER, rank=0), is_size=True)
     values = Result("O1", TensorOf(BOOL | INTEGER | FLOAT, min_rank=1))
     indices = Result("O2", TensorOf(I32, min_rank=1))
 
     @property
     def is_stable(self) -> bool:
-        """Whether equal entries must keep their order."""
+        """Whether equal elements must keep their order."""
         flag = self._attribute("is_stable")
         if flag is not None and not isinstance(flag, ir.BoolAttr):
             raise ValueError("is_stable is not a boolean")
         return flag is None or flag.value
 
-    @Fact
+    @functools.cached_property
     def _k(self) -> int | None:
         return constant_size(self.k)
 
-    @Fact
+    @functools.cached_property
     def _operand_shape(self) -> Dims:
         return shape(self.operand)
 
-    @Fact
+    @functools.cached_property
     def _values_shape(self) -> Dims:
         return self._result_dims(self.values) or ()
 
-    @Fact
+    @functools.cached_property
     def _result_shape(self) -> Dims | None:
         values = self._values_shape
-        indices = self._result_dims(self.indices) if self._is_sound("indices") else values
+        indices = self._result_dims(self.indices) if self._is_valid_field("indices") else values
         return values if values == indices else common_shape((values, indices))
 
     @constraint("attribute", "is_stable to be a boolean, if present")
@@ -105,7 +106,7 @@ class DynamicTopKOpAdaptor(PseudoOpAdaptor):
 
     @constraint("C4", "shape(indices)[:-1] = shape(operand)[:-1]")
     def _indices_batch_dimensions(self) -> bool:
-        # Only where `values` is dynamic can this fail while the rules above hold.
+        # If the rules above hold, this one can fail only where `values` is dynamic.
         if self._result_shape in (None, self._values_shape):
             return True
         batch = self._operand_shape[:-1]
@@ -113,21 +114,21 @@ class DynamicTopKOpAdaptor(PseudoOpAdaptor):
         return is_reported or compatible((self._result_shape or ())[:-1], batch)
 
     def decompose(self) -> list[Value]:
-        """A stable sort and a slice."""
+        """Emits a stable sort and a slice."""
         return exact_top_k(self.operation, self.k)
 
 
 def dynamic_top_k(
     operand: ValueLike,
-    k: Size,
+    k: SizeLike,
     *,
     result_types: Iterable[Any] | None = None,
     loc: ir.Location | None = None,
     ip: ir.InsertionPoint | None = None,
 ) -> DynamicTopKOpAdaptor:
-    """Builds a top-k whose `k` is a literal or a 0-d integer value."""
-    with staged(loc, ip) as stage:
-        data, count = as_value(operand, "operand", stage.context), size_value(k, "k")
+    """Builds a top-k whose `k` is an int or a 0-d integer value."""
+    with transaction(loc, ip) as scratch:
+        data, count = as_value(operand, "operand", scratch.context), as_size_operand(k, "k")
         dims = (*(dims_of(data.type) or ())[:-1], constant_size(count))
         elements = element_of(data), ir.IntegerType.get_signless(32)
         inferred = [inferred_type(dims, element) for element in elements]

@@ -1,1 +1,1 @@
-"""Every saved form of a module, in and out."""
+"""Reading and writing modules as text, bytecode, portable artifacts, HLO and JAX exports."""

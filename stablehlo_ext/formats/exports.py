@@ -1,4 +1,4 @@
-"""JAX's exports and lowered functions, and what `Exported.serialize()` writes."""
+"""Reads JAX's `Exported` and `Lowered` objects, and the bytes of `Exported.serialize()`."""
 
 from __future__ import annotations
 
@@ -16,21 +16,23 @@ from stablehlo_ext.core.diagnostics import ParseError
 from stablehlo_ext.core.operations import blocks
 from stablehlo_ext.core.origin import Export
 
-# The places of fields in the vtables of JAX's flatbuffer: in its root table, and in an aval.
-_IN_AVALS, _PLATFORMS, _ARTIFACT, _KEPT = 10, 22, 30, 34
+# The vtable offsets of fields in JAX's flatbuffer: of its `Exported` table, and of an aval.
+_IN_AVALS, _PLATFORMS, _ARTIFACT, _KEPT_INDICES = 10, 22, 30, 34
+_UNIQUE_AVALS, _IN_AVAL_INDICES = 42, 48
 _SHAPE = 6
+# The flatbuffer has no identifier. Data that exceeds these limits is some other format.
 _MAX_ROOT, _MAX_VTABLE = 4096, 512
 
 
 class Exported(Protocol):
-    """What we need of a `jax.export.Exported`."""
+    """The part of `jax.export.Exported` that this library uses."""
 
     @property
     def mlir_module_serialized(self) -> bytes: ...
 
 
 class Lowered(Protocol):
-    """What we need of a `jax.stages.Lowered`."""
+    """The part of `jax.stages.Lowered` that this library uses."""
 
     def compiler_ir(self, dialect: str | None = None) -> Any: ...
 
@@ -38,91 +40,118 @@ class Lowered(Protocol):
 ModuleLike: TypeAlias = ir.Module | Exported | Lowered
 
 
-def is_staged(candidate: object) -> bool:
+def is_jax_program(candidate: object) -> bool:
+    """Whether `candidate` is an `Exported` or a `Lowered`. Does not import JAX."""
     return hasattr(candidate, "mlir_module_serialized") or hasattr(candidate, "compiler_ir")
 
 
-def read_staged(staged: Any) -> tuple[bytes, Export | None]:
-    """The module of an `Exported` or a `Lowered`, in a binary form."""
-    if hasattr(staged, "compiler_ir"):
-        return bytecode.to_bytecode(staged.compiler_ir("stablehlo").operation), None
-    if not hasattr(staged, "in_avals"):
-        return staged.mlir_module_serialized, None
-    shapes = [tuple(map(str, staged.in_avals[i].shape)) for i in staged.module_kept_var_idx]
-    return staged.mlir_module_serialized, Export(tuple(staged.platforms), tuple(shapes))
+def read_jax_program(program: Any) -> tuple[bytes, Export | None]:
+    """Returns the module as bytecode or an artifact, and the metadata of an `Exported`."""
+    if hasattr(program, "compiler_ir"):
+        return bytecode.to_bytecode(program.compiler_ir("stablehlo").operation), None
+    if not hasattr(program, "in_avals"):
+        return program.mlir_module_serialized, None
+    shapes = [tuple(map(str, program.in_avals[i].shape)) for i in program.module_kept_var_idx]
+    return program.mlir_module_serialized, Export(tuple(program.platforms), tuple(shapes))
 
 
 def bind_constants(module: ir.Module, arrays: list[Any]) -> None:
-    """Puts back the constants that JAX made arguments of `main`, and marked `jax.const`."""
+    """Replaces the `jax.const` arguments of `main` with constants of `arrays`, in place."""
     main: Any = ir.SymbolTable(module.operation)["main"]
-    block, notes = blocks(main)[0], list(main.attributes["arg_attrs"])
-    positions = [i for i, note in enumerate(notes) if "jax.const" in note]
+    block, arg_attrs = blocks(main)[0], list(main.attributes["arg_attrs"])
+    positions = [i for i, attrs in enumerate(arg_attrs) if "jax.const" in attrs]
     with entered(module.context), main.location, ir.InsertionPoint.at_block_begin(block):
         for i, array in reversed(list(zip(positions, arrays, strict=True))):
             constant = stablehlo.constant(dense(np.asarray(_bindings.physical(array))))
             block.arguments[i].replace_all_uses_with(constant)
             block.erase_argument(i)
-            del notes[i]
+            del arg_attrs[i]
         signature = ir.FunctionType.get(block.arguments.types, main.type.results)
         main.attributes["function_type"] = ir.TypeAttr.get(signature)
-        main.attributes["arg_attrs"] = ir.ArrayAttr.get(notes)
+        main.attributes["arg_attrs"] = ir.ArrayAttr.get(arg_attrs)
 
 
 class _Flatbuffer:
-    """`jax.export.deserialize` would need JAX, and the writer's own pytree types."""
+    """A minimal flatbuffer reader. Positions are byte offsets; a bad one raises `struct.error`.
+
+    `jax.export.deserialize` would need JAX, and the pytree types that the writer registered.
+    """
 
     def __init__(self, data: bytes) -> None:
         self._data = data
 
-    def number(self, code: str, position: int) -> int:
+    def integer(self, code: str, position: int) -> int:
+        """Reads an integer whose type is the `struct` format character `code`."""
         if position < 0:
             raise struct.error
         number: int = struct.unpack_from(f"<{code}", self._data, position)[0]
         return number
 
     def follow(self, position: int) -> int:
-        return position + self.number("I", position)
+        """Returns the position that the offset stored at `position` points to."""
+        return position + self.integer("I", position)
 
     def field(self, table: int, slot: int) -> int | None:
-        vtable = table - self.number("i", table)
-        is_listed = vtable >= 4 and slot < self.number("H", vtable) < _MAX_VTABLE
-        return table + offset if is_listed and (offset := self.number("H", vtable + slot)) else None
+        """Returns the position of a table's field, or None if the field is absent."""
+        vtable = table - self.integer("i", table)
+        is_listed = vtable >= 4 and slot < self.integer("H", vtable) < _MAX_VTABLE
+        offset = self.integer("H", vtable + slot) if is_listed else 0
+        return table + offset if offset else None
 
     def items(self, field: int | None, width: int = 4) -> range:
-        """The position of each item of a vector."""
+        """Returns the position of each item of a vector. An absent vector is empty."""
         if field is None:
             return range(0)
         start = self.follow(field) + 4
-        end = start + self.number("I", start - 4) * width
+        end = start + self.integer("I", start - 4) * width
         if end > len(self._data):
             raise struct.error
         return range(start, end, width)
 
     def blob(self, field: int) -> bytes:
+        """Reads a string, or a vector of bytes."""
         span = self.items(field, 1)
         return self._data[span.start : span.stop]
 
+    def integers(self, code: str, table: int, slot: int) -> list[int]:
+        """Reads a field that is a vector of integers."""
+        items = self.items(self.field(table, slot), struct.calcsize(f"<{code}"))
+        return [self.integer(code, item) for item in items]
+
     def strings(self, table: int, slot: int) -> tuple[str, ...]:
-        found = self.items(self.field(table, slot))
-        return tuple(self.blob(item).decode(errors="replace") for item in found)
+        """Reads a field that is a vector of strings."""
+        items = self.items(self.field(table, slot))
+        return tuple(self.blob(item).decode(errors="replace") for item in items)
+
+    def tables(self, table: int, slot: int) -> list[int]:
+        """Returns the position of each table in a field that is a vector of tables."""
+        return [self.follow(item) for item in self.items(self.field(table, slot))]
 
 
 def read_export(data: bytes) -> tuple[bytes, Export] | None:
-    """The artifact in a serialized export, which is a flatbuffer with no identifier."""
+    """Returns the artifact and the metadata of a serialized export, or None for other data."""
     buffer = _Flatbuffer(data)
     try:
         root = buffer.follow(0)
-        if root >= _MAX_ROOT or (field := buffer.field(root, _ARTIFACT)) is None:
+        if root >= _MAX_ROOT or (artifact := buffer.field(root, _ARTIFACT)) is None:
             return None
     except struct.error:
         return None
     try:
-        start = buffer.follow(field) + 4
+        start = buffer.follow(artifact) + 4
         if not bytecode.MAGIC.startswith(data[start : start + len(bytecode.MAGIC)]):
             return None
-        avals = buffer.items(buffer.field(root, _IN_AVALS))
-        kept = [buffer.number("H", item) for item in buffer.items(buffer.field(root, _KEPT), 2)]
-        shapes = tuple(buffer.strings(buffer.follow(avals[i]), _SHAPE) for i in kept)
-        return buffer.blob(field), Export(buffer.strings(root, _PLATFORMS), shapes)
+        avals = _input_avals(buffer, root)
+        kept = buffer.integers("H", root, _KEPT_INDICES)
+        shapes = tuple(buffer.strings(avals[i], _SHAPE) for i in kept)
+        return buffer.blob(artifact), Export(buffer.strings(root, _PLATFORMS), shapes)
     except (struct.error, IndexError):
         raise ParseError("this serialized JAX export is truncated") from None
+
+
+def _input_avals(buffer: _Flatbuffer, root: int) -> list[int]:
+    """Newer exports store each distinct aval once, and an index into that list for each input."""
+    if indices := buffer.integers("I", root, _IN_AVAL_INDICES):
+        unique = buffer.tables(root, _UNIQUE_AVALS)
+        return [unique[i] for i in indices]
+    return buffer.tables(root, _IN_AVALS)

@@ -1,4 +1,4 @@
-"""Refuses text whose nesting would overflow the stack of MLIR's recursive parser."""
+"""Measures how deeply text nests, because MLIR's recursive parser can overflow the stack."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-# The parser dies at about 3,500 nested regions; real programs stay below 50.
+# The parser crashes at about 3,500 nested regions. Real programs stay below 50.
 MAX_NESTING = 1000
 
 _OPENING, _CLOSING = b"([{<", b")]}>"
@@ -17,7 +17,7 @@ _STEP[list(_OPENING)], _STEP[list(_CLOSING)] = 1, -1
 
 
 def _without_long_literals(text: bytes) -> bytes:
-    """Most of a large file is constants in hex, which `find` skips at the speed of memory."""
+    """Empties the long hex strings, which make up most of a large file and hold no brackets."""
     pieces, copied, position = [], 0, 0
     while (start := text.find(b'"0x', position)) >= 0:
         position = end = text.find(b'"', start + 1)
@@ -30,11 +30,11 @@ def _without_long_literals(text: bytes) -> bytes:
 
 
 def nesting_depth(text: bytes) -> int:
-    """The deepest nesting of brackets outside strings and comments."""
+    """Returns the greatest depth of brackets, ignoring those in strings and comments."""
     text = _without_long_literals(text.lstrip(b"\n"))
     if b"\\" in text:
         text = text.replace(b"\\\\", b"  ").replace(b'\\"', b"  ")
-    # NumPy first cuts the text down to its punctuation, which makes the regex cheap.
+    # The regex is slow, so NumPy first removes everything but punctuation.
     chars = np.frombuffer(text, np.uint8)
     where = np.flatnonzero(np.frombuffer(text.translate(_IS_SYNTAX), np.bool_))
     syntax = chars[where]

@@ -1,22 +1,23 @@
-"""The kernels that JAX emits for CPUs, GPUs and TPUs, a file for each family."""
+"""Declarations and decompositions of the custom calls that JAX emits, one file for each family."""
 
+from stablehlo_ext.declarations.kernel import Kernel
 from stablehlo_ext.kernels import (
     cholesky,
     eig,
     eigh,
     elementwise,
+    hessenberg,
     lu,
     qr,
-    reductions,
     schur,
     solve,
     svd,
+    top_k,
 )
-from stablehlo_ext.ops.kernel import Kernel
 
 KERNELS: tuple[type[Kernel], ...] = tuple(
     cls
-    for family in (cholesky, lu, qr, solve, eigh, svd, reductions, schur, eig, elementwise)
+    for family in (cholesky, lu, qr, solve, eigh, svd, hessenberg, schur, eig, elementwise, top_k)
     for cls in vars(family).values()
     if isinstance(cls, type) and issubclass(cls, Kernel) and hasattr(cls, "target")
 )

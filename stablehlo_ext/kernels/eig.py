@@ -1,4 +1,4 @@
-"""Eigenvalues and eigenvectors of general matrices."""
+"""Eigenvalues and eigenvectors of nonsymmetric matrices (`geev`), from the Schur form."""
 
 from __future__ import annotations
 
@@ -7,102 +7,113 @@ from typing import Any
 
 import numpy as np
 
+from stablehlo_ext.declarations.fields import Attr, Element, Result
 from stablehlo_ext.kernels.base import (
     SQUARE,
     BuiltIn,
-    gpu,
-    lapack,
-    letter,
-    matrix,
+    char_attr,
+    gpu_targets,
+    info_result,
+    lapack_targets,
+    matrix_operand,
     matrix_result,
     one_of,
-    status,
 )
 from stablehlo_ext.kernels.matrices import (
+    abs_squared,
     adjoint,
     divide,
     epsilon,
-    grid,
+    index_grid,
     magnitude,
-    no_failure,
     norm,
-    normalized,
     phase,
-    squared,
+    scale_matrix,
     tiny,
-    vector_times,
+    vecmat,
+    zero_info,
 )
-from stablehlo_ext.kernels.schur import Blocks, quasi_triangular
-from stablehlo_ext.ops.arrays import (
+from stablehlo_ext.kernels.schur import DiagonalBlocks, quasi_triangular
+from stablehlo_ext.tensor.extents import same_size
+from stablehlo_ext.tensor.indexing import (
     arange,
     argmax,
-    at,
     for_loop,
+    index_in_dim,
+    slice_in_dim,
     take_along,
-    updated,
+    update_slice_in_dim,
     while_loop,
-    window,
 )
-from stablehlo_ext.ops.declarations import Attr, Element, Result
-from stablehlo_ext.ops.kinds import COMPLEX, FLOAT
-from stablehlo_ext.ops.tensor import Tensor, as_tensor, full, real_dtype, same_size
+from stablehlo_ext.tensor.promotion import real_dtype
+from stablehlo_ext.tensor.tensor import Tensor, as_tensor, full
+from stablehlo_ext.types.kinds import COMPLEX, FLOAT
 
-_MAX_BALANCINGS = 40
+_MAX_BALANCING_STEPS = 40
 
 
 def eig(a: Tensor, *, left: bool, right: bool) -> list[Any]:
-    """The values, the left and the right vectors (or None), and `info`.
+    """Returns the eigenvalues, the left and right eigenvectors (None if not asked), and `info`.
 
-    As from LAPACK, a real matrix has exactly real values, and exactly conjugate pairs side by side.
+    As in LAPACK, each eigenvalue of a real matrix is either exactly real or next to its exact
+    conjugate.
     """
     if same_size(a.shape[-1], 0):
-        return [None, None, None, no_failure(a)]
-    a, scale, is_finite = normalized(a)
-    a, weights = _balanced(a)
-    a, rescale, _ = normalized(a)
-    h, z, is_left = quasi_triangular(a)
-    blocks, (i, j) = Blocks(h), grid(a)
-    t, z = blocks.turned(h, z, *blocks.eigenvector())
+        return [None, None, None, zero_info(a)]
+    _, largest, is_finite = scale_matrix(a)
+    # A large matrix is scaled down only as far as balancing needs, lest small entries underflow.
+    scale = (largest * (tiny(a) / epsilon(a))).maximum(1).minimum(largest)
+    a, scaling = _balance(divide(is_finite[..., None, None].where(a, 0), scale[..., None]))
+    a, rescale, _ = scale_matrix(a)
+    h, z, is_unconverged = quasi_triangular(a)
+    blocks, (i, j) = DiagonalBlocks(h), index_grid(a)
+    t, z = blocks.rotate(h, z, *blocks.eigenvector())
     values = blocks.values(t)
     t = (i < j).where(t, 0)
 
-    def finished(vectors: Tensor) -> Tensor:
+    def normalize(vectors: Tensor) -> Tensor:
+        """Makes the vectors of a real matrix real or conjugate, and scales them as LAPACK does."""
         if a.kind == "f":
-            mirrored = take_along(vectors, blocks.partner[..., None, :], -1).conj()
-            paired = blocks.is_second[..., None, :].where(mirrored, vectors)
-            vectors = blocks.is_pair[..., None, :].where(paired, vectors.real)
-        # LAPACK's: of length 1, with the largest entry real.
+            conjugates = take_along(vectors, blocks.partner[..., None, :], -1).conj()
+            paired = blocks.is_second[..., None, :].where(conjugates, vectors)
+            vectors = blocks.is_conjugate_pair[..., None, :].where(paired, vectors.real)
+        # Each vector gets norm 1, and its largest element is made real.
         vectors = divide(vectors, norm(vectors, -2))
-        top = take_along(vectors, argmax(squared(vectors).mT)[..., None, :], -2)
-        return vectors * phase(top).conj()
+        largest_element = take_along(vectors, argmax(abs_squared(vectors).mT)[..., None, :], -2)
+        return vectors * phase(largest_element).conj()
 
     lefts = rights = None
     if right:
-        rights = finished(z @ _triangular_vectors(t, values) * weights[..., None])
-    if left:  # Those of the adjoint, which is upper triangular when it is read backwards.
-        backwards = _triangular_vectors(adjoint(t)[..., ::-1, ::-1], values.conj()[..., ::-1])
-        lefts = finished(divide(z @ backwards[..., ::-1, ::-1], weights[..., None]))
-    return [values * rescale * scale, lefts, rights, (is_left | ~is_finite).astype(np.int32)]
+        rights = normalize(z @ _triangular_eigenvectors(t, values) * scaling[..., None])
+    if left:  # These are right eigenvectors of T^H, which reversing makes upper triangular.
+        reversed_vectors = _triangular_eigenvectors(
+            adjoint(t)[..., ::-1, ::-1], values.conj()[..., ::-1]
+        )
+        lefts = normalize(divide(z @ reversed_vectors[..., ::-1, ::-1], scaling[..., None]))
+    return [values * rescale * scale, lefts, rights, (is_unconverged | ~is_finite).astype(np.int32)]
 
 
-def _balanced(a: Tensor) -> list[Tensor]:
-    """`D^-1 a D` with each row about as long as its column, and the diagonal of D."""
+def _balance(a: Tensor) -> list[Tensor]:
+    """Returns `D^-1 a D`, whose row and column norms are about equal, and the diagonal of D.
+
+    This is the scaling phase of LAPACK's `gebal`.
+    """
 
     def factors(a: Tensor) -> Tensor:
         rows, columns = norm(a, -1).squeeze(-1), norm(a, -2).squeeze(-2)
-        # Half of the full step, because all rows move at once. Powers of 2 lose no digits.
+        # Take half the usual step, because all rows are scaled at once. Powers of 2 scale exactly.
         exponent = ((rows.log() - columns.log()) / (4 * math.log(2))).maximum(-8).minimum(8)
-        whole = ((rows > 0) & (columns > 0)).where(exponent, 0).astype(np.int32)
-        power = (1 << abs(whole)).astype(rows.dtype)
-        return (whole < 0).where(1 / power, power)
+        truncated = ((rows > 0) & (columns > 0)).where(exponent, 0).astype(np.int32)
+        power = (1 << abs(truncated)).astype(rows.dtype)
+        return (truncated < 0).where(1 / power, power)
 
-    def step(count: Tensor, a: Tensor, weights: Tensor, by: Tensor) -> Any:
-        a = divide(a * by[..., None, :], by[..., None])
-        return count + 1, a, weights * by, factors(a)
+    def step(count: Tensor, a: Tensor, scaling: Tensor, factor: Tensor) -> Any:
+        a = divide(a * factor[..., None, :], factor[..., None])
+        return count + 1, a, scaling * factor, factors(a)
 
     ones = full(a.shape[:-1], 1, real_dtype(a.dtype))
     return while_loop(
-        lambda count, a, weights, by: (count < _MAX_BALANCINGS) & (by != 1).any(),
+        lambda count, a, scaling, factor: (count < _MAX_BALANCING_STEPS) & (factor != 1).any(),
         step,
         as_tensor(0, np.int32),
         a,
@@ -111,32 +122,38 @@ def _balanced(a: Tensor) -> list[Tensor]:
     )[1:3]
 
 
-def _triangular_vectors(above: Tensor, values: Tensor) -> Tensor:
-    """The right eigenvectors of `above + diag(values)`, all at once by back substitution."""
-    n, j = values.shape[-1], arange(values.shape[-1])
-    # Equal values are pulled apart, as in LAPACK.
-    least = (epsilon(above) * magnitude(values)).maximum(tiny(above) / epsilon(above))
+def _triangular_eigenvectors(strict_upper: Tensor, values: Tensor) -> Tensor:
+    """Returns the right eigenvectors of `strict_upper + diag(values)`, as LAPACK's `trevc` does.
 
-    def step(turn: Tensor, x: Tensor) -> Any:
-        k = n - 1 - turn
-        gap = values - window(values, -1, k, 1)
+    One back substitution finds all of them. A column is scaled down whenever it grows past 1.
+    """
+    n, j = values.shape[-1], arange(values.shape[-1])
+    # As in LAPACK, a difference of eigenvalues is raised to `smin` to avoid dividing by zero.
+    smin = (epsilon(strict_upper) * magnitude(values)).maximum(
+        tiny(strict_upper) / epsilon(strict_upper)
+    )
+
+    def step(iteration: Tensor, x: Tensor) -> Any:
+        k = n - 1 - iteration
+        gap = values - slice_in_dim(values, -1, k, 1)
         solved = divide(
-            vector_times(at(above, -2, k), x), (magnitude(gap) < least).where(least, gap)
+            vecmat(index_in_dim(strict_upper, -2, k), x), (magnitude(gap) < smin).where(smin, gap)
         )
         solved = (j > k).where(solved, (j == k).astype(x.dtype))
-        x = updated(x, -2, k, solved[..., None, :])
+        x = update_slice_in_dim(x, -2, k, solved[..., None, :])
         return [divide(x, magnitude(solved).maximum(1)[..., None, :])]
 
-    return for_loop(0, n, step, full(above.shape, 0, above.dtype))[0]
+    return for_loop(0, n, step, full(strict_upper.shape, 0, strict_upper.dtype))[0]
 
 
 class _Geev(BuiltIn, abstract=True):
     method = "Balancing, the Schur form, and back substitution"
     cost, accuracy = "About n² steps of n, and 3n of n²", "Backward stable, once balanced"
 
-    a = matrix(SQUARE)
+    a = matrix_operand(SQUARE)
 
-    def _wanted(self) -> dict[str, bool]:
+    def _sides(self) -> dict[str, bool]:
+        """Returns the `left` and `right` arguments of `eig`."""
         raise NotImplementedError
 
 
@@ -144,10 +161,10 @@ class _RealGeev(_Geev, abstract=True):
     T = Element(FLOAT)
     real, imag = Result(type="T[*batch, n]"), Result(type="T[*batch, n]")
     lefts, rights = (matrix_result("complex(T)[*batch, n, n]") for _ in range(2))
-    info = status()
+    info = info_result()
 
     def compute(self, a: Tensor) -> Any:
-        values, *rest = eig(a, **self._wanted())
+        values, *rest = eig(a, **self._sides())
         return *((None, None) if values is None else (values.real, values.imag)), *rest
 
 
@@ -155,17 +172,17 @@ class _ComplexGeev(_Geev, abstract=True):
     T = Element(COMPLEX)
     values = Result(type="T[*batch, n]")
     lefts, rights = matrix_result(SQUARE), matrix_result(SQUARE)
-    info = status()
+    info = info_result()
 
     def compute(self, a: Tensor) -> Any:
-        return eig(a, **self._wanted())
+        return eig(a, **self._sides())
 
 
 class _LapackOptions(_Geev, abstract=True):
-    compute_left, compute_right = letter("N"), letter("V")
+    compute_left, compute_right = char_attr("N"), char_attr("V")
     _left, _right = one_of("compute_left", "VN"), one_of("compute_right", "VN")
 
-    def _wanted(self) -> dict[str, bool]:
+    def _sides(self) -> dict[str, bool]:
         return {"left": self.compute_left == ord("V"), "right": self.compute_right == ord("V")}
 
 
@@ -173,38 +190,41 @@ class _GpuOptions(_Geev, abstract=True):
     allowed_attributes = ("magma",)
     left, right = Attr(bool, default=False), Attr(bool, default=True)
 
-    def _wanted(self) -> dict[str, bool]:
+    def _sides(self) -> dict[str, bool]:
         return {"left": self.left, "right": self.right}
 
 
 class LapackRealGeev(_LapackOptions, _RealGeev):
-    target = lapack("geev", None)
+    target = lapack_targets("geev", None)
 
 
 class LapackComplexGeev(_LapackOptions, _ComplexGeev):
-    target = lapack(None, "geev")
+    target = lapack_targets(None, "geev")
 
 
 class GpuRealEig(_GpuOptions, _RealGeev):
-    target = gpu("hybrid_eig_real")
+    target = gpu_targets("hybrid_eig_real")
 
 
 class GpuComplexEig(_GpuOptions, _ComplexGeev):
-    target = gpu("hybrid_eig_comp")
+    target = gpu_targets("hybrid_eig_comp")
 
 
 class GpuGeev(_GpuOptions):
-    """For a real matrix, a pair's two columns hold the real and the imaginary part of its first."""
+    """cuSOLVER's `geev`, which returns real eigenvector matrices for a real matrix.
 
-    target = gpu("solver_geev_ffi")
+    The two columns of a conjugate pair hold the real and imaginary parts of its first eigenvector.
+    """
+
+    target = gpu_targets("solver_geev_ffi")
 
     scratch = matrix_result(SQUARE)
     values = Result(type="complex(T)[*batch, n]")
     lefts, rights = matrix_result(SQUARE), matrix_result(SQUARE)
-    info = status()
+    info = info_result()
 
     def compute(self, a: Tensor) -> Any:
-        values, *vectors, info = eig(a, **self._wanted())
+        values, *vectors, info = eig(a, **self._sides())
         if a.kind == "f":
             vectors = [
                 x if x is None else (values.imag < 0)[..., None, :].where(-x.imag, x.real)

@@ -1,4 +1,4 @@
-"""Reading a custom call's arguments back from the live op."""
+"""Reading the arguments of `custom_call` back from an existing op."""
 
 from __future__ import annotations
 
@@ -15,18 +15,22 @@ from stablehlo_ext.core.diagnostics import (
     raise_on_errors,
     with_source,
 )
-from stablehlo_ext.core.lifetime import keep_alive, record_of
+from stablehlo_ext.core.escaping import printable
+from stablehlo_ext.core.lifetime import keep_alive, owner_state
 from stablehlo_ext.core.operations import CUSTOM_CALL, Op, as_operation, target_of
-from stablehlo_ext.core.text import printable
 from stablehlo_ext.ops.custom_call import OWN_ATTRIBUTES
-from stablehlo_ext.ops.sizes import SHAPE_INDICES, shape_operand_fault, shape_operand_indices
+from stablehlo_ext.ops.shape_operands import (
+    SHAPE_INDICES,
+    shape_operand_error,
+    shape_operand_indices,
+)
 from stablehlo_ext.ops.symbols import Symbols, callee_names
 
 
 class CustomCallAdaptor:
-    """Each argument of `custom_call`, read back from a live op under the same name.
+    """Reads a custom call. Each argument of `custom_call` is a property of the same name.
 
-    The adaptor, and each op and value that it gives, keeps the op's module alive.
+    The adaptor, and each op and value that it returns, keeps the op's module alive.
     """
 
     def __init__(self, op: Op | CustomCallAdaptor) -> None:
@@ -34,16 +38,16 @@ class CustomCallAdaptor:
         if operation.name != CUSTOM_CALL:
             raise TypeError(f"op must be a {CUSTOM_CALL}, got {operation.name}")
         self._op = operation
-        self._record = record_of(operation)
-        keep_alive(operation, self._record)
+        self._module_state = owner_state(operation)
+        keep_alive(operation, self._module_state)
 
     @classmethod
     def _borrow(cls, call: ir.Operation) -> Self:
-        """An adaptor for use while the caller holds the module. A user's `__init__` still runs."""
+        """Makes an adaptor that does not keep the module alive. A user's `__init__` still runs."""
         if not cls.__init__.__module__.startswith("stablehlo_ext."):
             return cls(call)
         adaptor = cls.__new__(cls)
-        adaptor._op, adaptor._record = call, None
+        adaptor._op, adaptor._module_state = call, None
         return adaptor
 
     @property
@@ -70,7 +74,8 @@ class CustomCallAdaptor:
     def operands(self) -> list[Value]:
         """The operands, without the shape operands."""
         return [
-            keep_alive(value, self._record) for value in self._without_shapes(self._op.operands)
+            keep_alive(value, self._module_state)
+            for value in self._without_shapes(self._op.operands)
         ]
 
     @property
@@ -79,7 +84,7 @@ class CustomCallAdaptor:
         indices = shape_operand_indices(self._op)
         if indices is None:
             return None
-        return [keep_alive(self._op.operands[index], self._record) for index in indices]
+        return [keep_alive(self._op.operands[index], self._module_state) for index in indices]
 
     @property
     def backend_config(self) -> bytes | dict[str, Any]:
@@ -108,7 +113,7 @@ class CustomCallAdaptor:
 
     @property
     def operand_output_aliases(self) -> dict[int | tuple[int, ...], int | tuple[int, ...]]:
-        """From operands to results, as numbers, or paths where they lead into tuples."""
+        """A map from operands to results. Each is a number, or a path if it is inside a tuple."""
         aliases: dict[int | tuple[int, ...], int | tuple[int, ...]] = {}
         is_single = len(self._op.results) == 1
         for attribute in self._attribute("output_operand_aliases") or ():
@@ -146,7 +151,7 @@ class CustomCallAdaptor:
         return {k: from_attribute(v) for k, v in attributes_of(self._op).items() if k not in known}
 
     def diagnose(self) -> list[Diagnostic]:
-        """Everything that is wrong with this op, MLIR's own findings first."""
+        """Returns every diagnostic for this op, starting with those of MLIR's verifier."""
         found = mlir_diagnostics(self._op) + call_diagnostics(self, Symbols())
         return with_source(found, self._op)
 
@@ -187,19 +192,19 @@ class CustomCallAdaptor:
         return Diagnostic(severity, label, message, self._op.location)
 
     def _findings(self, symbols: Symbols) -> list[Diagnostic]:
-        faults = (symbols.fault(self._op, name) for name in self.called_computations)
-        causes = [f"in called_computations, {fault}" for fault in faults if fault]
-        if fault := self._shape_operands_fault():
-            causes.append(fault)
+        errors = (symbols.callee_error(self._op, name) for name in self.called_computations)
+        causes = [f"in called_computations, {error}" for error in errors if error]
+        if error := self._shape_operands_error():
+            causes.append(error)
         return [self._report("attribute", cause) for cause in causes]
 
-    def _shape_operands_fault(self) -> str | None:
+    def _shape_operands_error(self) -> str | None:
         try:
             shapes = self.result_shapes
         except ValueError as error:
             return str(error)
-        fault = None if shapes is None else shape_operand_fault(shapes, self.result_types)
-        return fault and f"in {SHAPE_INDICES}, expects {fault}"
+        expected = None if shapes is None else shape_operand_error(shapes, self.result_types)
+        return expected and f"in {SHAPE_INDICES}, expects {expected}"
 
 
 def _vectors(array: ir.ArrayAttr) -> list[tuple[int, ...]]:
@@ -207,7 +212,7 @@ def _vectors(array: ir.ArrayAttr) -> list[tuple[int, ...]]:
 
 
 def call_diagnostics(adaptor: CustomCallAdaptor, symbols: Symbols) -> list[Diagnostic]:
-    """What `adaptor` finds on its call, beyond MLIR's verifier."""
+    """Returns the diagnostics of the adaptor's own checks, without running MLIR's verifier."""
     try:
         return adaptor._findings(symbols)
     except (UnicodeDecodeError, RuntimeError) as error:

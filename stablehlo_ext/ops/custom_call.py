@@ -18,10 +18,10 @@ from stablehlo_ext.core.context import (
     resolve_location,
 )
 from stablehlo_ext.core.diagnostics import mlir_diagnostics
-from stablehlo_ext.core.lifetime import keep_alive, record_of
+from stablehlo_ext.core.lifetime import keep_alive, owner_state
 from stablehlo_ext.core.operations import CUSTOM_CALL, Op, ValueLike, as_values
-from stablehlo_ext.ops.buffers import Aliases, Layouts, buffer_attributes
-from stablehlo_ext.ops.sizes import SHAPE_INDICES, shape_operand_fault
+from stablehlo_ext.ops.layouts_and_aliases import Aliases, Layouts, buffer_attributes
+from stablehlo_ext.ops.shape_operands import SHAPE_INDICES, shape_operand_error
 from stablehlo_ext.ops.symbols import symbol_of
 from stablehlo_ext.types.avals import as_types
 
@@ -49,7 +49,7 @@ def custom_call(
     loc: ir.Location | None = None,
     ip: ir.InsertionPoint | None = None,
 ) -> stablehlo.CustomCallOp:
-    """Builds a custom call. A mistake raises here, names its argument, and builds nothing.
+    """Builds a custom call. An invalid argument raises an error that names it, and builds nothing.
 
     Args:
       call_target_name: The kernel's name.
@@ -72,10 +72,10 @@ def custom_call(
     values = as_values(operands, "operands", context)
     types = as_types(result_types, context, "result_types")
     target = arguments.text_bytes(call_target_name, "call_target_name")
-    attributes = _plain_attributes(target, context)
+    attributes = _default_attributes(target, context)
     if api_version is not None or not isinstance(backend_config, str) or backend_config:
         _set_config(attributes, backend_config, api_version, context)
-    # Defaults are left out, because XLA's refiner skips a pseudo-op that spells them.
+    # Defaults are left out, because XLA's refiner skips a pseudo-op that has them.
     if has_side_effect is not False and arguments.boolean(has_side_effect, "has_side_effect"):
         attributes["has_side_effect"] = ir.BoolAttr.get(True, context)
     if callees := arguments.sequence(called_computations, "called_computations"):
@@ -95,14 +95,14 @@ def custom_call(
     try:
         op.verify()
     except ir.MLIRError:
-        refusal = _refusal(op)
+        error = _type_error(op)
         op.erase()
-        raise refusal from None
-    return view_call(keep_alive(op, record_of(op)))
+        raise error from None
+    return view_call(keep_alive(op, owner_state(op)))
 
 
-def _refusal(op: ir.Operation) -> Exception:
-    """MLIR's verdict in terms of the arguments. By now only a type can be wrong."""
+def _type_error(op: ir.Operation) -> Exception:
+    """Returns an error that names the operand or result whose type MLIR's verifier rejected."""
     name = {"call_target_name": op.attributes["call_target_name"]}
     for argument, values in (("operands", op.operands), ("result_types", op.results)):
         for i, type in enumerate(value.type for value in values):
@@ -115,12 +115,12 @@ def _refusal(op: ir.Operation) -> Exception:
 
 def _shape_operands(given: Any, types: Sequence[ir.Type], context: ir.Context) -> list[Value]:
     shapes = as_values(given, "result_shapes", context)
-    if fault := shape_operand_fault(shapes, types):
-        raise ValueError(f"result_shapes: expects {fault}")
+    if error := shape_operand_error(shapes, types):
+        raise ValueError(f"result_shapes: expects {error}")
     return shapes
 
 
-def _plain_attributes(target: bytes, context: ir.Context) -> dict[str, Any]:
+def _default_attributes(target: bytes, context: ir.Context) -> dict[str, Any]:
     cache = context_cache(context)
     if target not in cache:
         require_dialect(context)
@@ -184,5 +184,7 @@ def _extra_attributes(
             argument = name.replace("output_operand", "operand_output")
             raise ValueError(f"extra_attributes cannot set {name}: pass {argument}=")
         if name in taken:
-            raise ValueError(f"extra_attributes cannot set {name}: another argument already does")
+            raise ValueError(
+                f"extra_attributes cannot set {name}: another argument already sets it"
+            )
     return attributes

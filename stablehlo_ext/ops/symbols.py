@@ -16,13 +16,14 @@ CALLERS = {
 
 
 def callee_names(op: ir.Operation) -> list[str]:
+    """Returns the names of the functions that `op`, one of `CALLERS`, refers to."""
     found = named_attribute(op, CALLERS[op.name])
     references = list(found) if isinstance(found, ir.ArrayAttr) else [found]
     return [item.value for item in references if isinstance(item, ir.FlatSymbolRefAttr)]
 
 
 class Symbols:
-    """Symbol tables, each built once. It is valid until a function is added or erased."""
+    """A cache of symbol tables, which is valid until a function is added or erased."""
 
     def __init__(self) -> None:
         self._tables: dict[ir.Operation, ir.SymbolTable] = {}
@@ -38,8 +39,8 @@ class Symbols:
         table = self._tables[module]
         return table[name].operation if name in table else None
 
-    def fault(self, user: ir.Operation, name: str) -> str | None:
-        """Why `user` cannot call `name`. XLA crashes on each of these."""
+    def callee_error(self, user: ir.Operation, name: str) -> str | None:
+        """Returns why `user` cannot call `name`, or None. XLA crashes in each of these cases."""
         function = self.lookup(user, name)
         if function is None:
             return f"@{name} is not defined in the nearest module"
@@ -76,6 +77,7 @@ class Symbols:
 
 
 def symbol_of(op: ir.Operation) -> str:
+    """Returns the symbol name of a function or a module."""
     return ir.StringAttr(op.attributes["sym_name"]).value_bytes.decode(errors="surrogateescape")
 
 
@@ -85,13 +87,16 @@ def is_public(function: ir.Operation) -> bool:
 
 
 def set_symbol(op: ir.Operation, name: str) -> None:
+    """Sets the symbol name of `op`, without updating its uses."""
     op.attributes["sym_name"] = ir.StringAttr.get(arguments.text_bytes(name, "name"), op.context)
 
 
 def signature_of(function: ir.Operation) -> ir.FunctionType:
+    """Returns the type of a `func.func`."""
     return ir.FunctionType(ir.TypeAttr(function.attributes["function_type"]).value)
 
 
 def set_signature(function: ir.Operation, inputs: list[ir.Type], results: list[ir.Type]) -> None:
+    """Sets the type of a `func.func`, without changing its body."""
     signature = ir.FunctionType.get(inputs, results, function.context)
     function.attributes["function_type"] = ir.TypeAttr.get(signature, function.context)

@@ -6,40 +6,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from stablehlo_ext._bindings import Value, ir, stablehlo
-from stablehlo_ext.core.context import (
-    building,
-    enclosing_op,
-    require_context,
-    require_dialect,
-    resolve_context,
-)
-from stablehlo_ext.core.lifetime import keep_alive, record_of
+from stablehlo_ext.core.context import building, enclosing_op, require_context, require_dialect
+from stablehlo_ext.core.lifetime import keep_alive, owner_state
 from stablehlo_ext.core.operations import Op, ValueLike, as_operation, as_value, as_values
-from stablehlo_ext.types.avals import as_type, is_token
-
-
-def untuple(type: Any) -> list[ir.Type]:
-    """The elements of a tuple type, one level deep. Any other type is its own only element."""
-    resolved = as_type(type, resolve_context(type), "type")
-    if not isinstance(resolved, ir.TupleType):
-        return [resolved]
-    return [resolved.get_type(i) for i in range(resolved.num_types)]
+from stablehlo_ext.types.avals import as_type, is_token, leaf_types, untuple
 
 
 def is_empty_tuple(type: Any) -> bool:
     """Whether `type` is `tuple<>`."""
     return not untuple(type)
-
-
-def leaf_types(type: ir.Type) -> list[ir.Type]:
-    leaves, pending = list[ir.Type](), [type]
-    while pending:
-        current = pending.pop()
-        if isinstance(current, ir.TupleType):
-            pending += reversed(untuple(current))
-        else:
-            leaves.append(current)
-    return leaves
 
 
 def pack_tuple(
@@ -61,7 +36,7 @@ def pack_tuple(
                 raise ValueError(f"values[{i}] must be a {expected}, got {leaf.type}")
         if isinstance(target, ir.TupleType):
             _check_elements(wanted, "type")
-        return _kept([_pack(iter(leaves), target)])[0]
+        return _kept_alive([_pack(iter(leaves), target)])[0]
 
 
 def _check_elements(types: Iterable[ir.Type], name: str) -> None:
@@ -72,7 +47,7 @@ def _check_elements(types: Iterable[ir.Type], name: str) -> None:
 
 
 def _pack(leaves: Iterator[Value], type: ir.Type) -> Value:
-    """With a stack of its own: a tuple may nest deeper than Python's calls can."""
+    """Emits the nested tuple without recursion, since it may exceed Python's recursion limit."""
     built: list[Value] = []
     pending: list[ir.Type | int] = [type]
     while pending:
@@ -89,10 +64,10 @@ def _pack(leaves: Iterator[Value], type: ir.Type) -> Value:
 def flatten_tuple(
     value: ValueLike, *, loc: ir.Location | None = None, ip: ir.InsertionPoint | None = None
 ) -> list[Value]:
-    """The leaves of a nested tuple, depth first. Any other value is its own only leaf."""
+    """Returns the leaves of a nested tuple, depth first, or `[value]` for any other value."""
     with building(loc, ip) as context:
         require_dialect(context)
-        return _kept(_flatten(as_value(value, "value", context)))
+        return _kept_alive(_flatten(as_value(value, "value", context)))
 
 
 def _flatten(value: Value) -> list[Value]:
@@ -101,8 +76,8 @@ def _flatten(value: Value) -> list[Value]:
         current, index = pending.pop()
         current = current if index is None else stablehlo.get_tuple_element(current, index)
         if isinstance(current.type, ir.TupleType):
-            filled = [i for i, element in enumerate(untuple(current.type)) if leaf_types(element)]
-            pending += [(current, i) for i in reversed(filled)]
+            nonempty = [i for i, element in enumerate(untuple(current.type)) if leaf_types(element)]
+            pending += [(current, i) for i in reversed(nonempty)]
         else:
             leaves.append(current)
     return leaves
@@ -111,7 +86,7 @@ def _flatten(value: Value) -> list[Value]:
 def tuple_from_results(
     op: Op, type: Any, *, loc: ir.Location | None = None, ip: ir.InsertionPoint | None = None
 ) -> Op:
-    """The op that packs the results of `op` into `type`; `op` itself if that is no tuple."""
+    """Packs the results of `op` into `type`, and returns the tuple op, or `op` for a non-tuple."""
     operation = as_operation(op, "op")
     target = as_type(type, operation.context, "type")
     if not isinstance(target, ir.TupleType):
@@ -122,7 +97,7 @@ def tuple_from_results(
 def wrap_results_in_tuple(
     op: Op, *, loc: ir.Location | None = None, ip: ir.InsertionPoint | None = None
 ) -> ir.OpView:
-    """The `stablehlo.tuple` op whose elements are the results of `op`."""
+    """Emits a `stablehlo.tuple` whose elements are the results of `op`, and returns that op."""
     operation = as_operation(op, "op")
     with building(loc, ip) as context:
         require_dialect(context)
@@ -133,9 +108,9 @@ def wrap_results_in_tuple(
 
 def _view(value: Value) -> ir.OpView:
     operation = ir.OpResult(value).owner.operation
-    return keep_alive(operation, record_of(operation)).opview
+    return keep_alive(operation, owner_state(operation)).opview
 
 
-def _kept(values: list[Value]) -> list[Value]:
-    record = record_of(enclosing_op())
-    return [keep_alive(value, record) for value in values]
+def _kept_alive(values: list[Value]) -> list[Value]:
+    state = owner_state(enclosing_op())
+    return [keep_alive(value, state) for value in values]

@@ -1,1 +1,1 @@
-"""Ways in: the command line, lit, notebooks and JAX."""
+"""Released import paths. Each module re-exports its names from the folder that holds them."""

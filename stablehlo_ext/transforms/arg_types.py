@@ -1,4 +1,4 @@
-"""The arguments that a caller describes or passes, held to those of the entry function."""
+"""Reads the arguments that a caller describes or passes, and checks them against the signature."""
 
 from __future__ import annotations
 
@@ -12,24 +12,26 @@ from numpy.typing import NDArray
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.attributes.casting import as_array
+from stablehlo_ext.consumers.quantization import storage_type, stored
 from stablehlo_ext.core import arguments
+from stablehlo_ext.core.brackets import split_types
 from stablehlo_ext.core.context import unknown_dialects_allowed
 from stablehlo_ext.core.diagnostics import ParseError, as_value_error
-from stablehlo_ext.core.text import STRING, printable
-from stablehlo_ext.engines.quantized import storage_type, stored
+from stablehlo_ext.core.escaping import printable
 from stablehlo_ext.formats.nesting import MAX_NESTING, nesting_depth
 from stablehlo_ext.ops.symbols import symbol_of
-from stablehlo_ext.ops.tuples import leaf_types
-from stablehlo_ext.rewrites.entry import data_types
-from stablehlo_ext.types.avals import as_type, is_token
-from stablehlo_ext.types.dims import Bounded, compatible, dims_of, tensor_type
+from stablehlo_ext.passes.entry_function import data_types
+from stablehlo_ext.types.avals import as_type, is_token, leaf_types
+from stablehlo_ext.types.dims import Bounded, compatible, dims_of, is_dynamic, tensor_type
 from stablehlo_ext.types.dtypes import ELEMENT_TYPES
 from stablehlo_ext.types.hlo_shapes import parse_shape
 
 _DTYPE_NAME = re.compile(r"~?\b(\w+)(?=\[)")  # JAX marks a weak type with a tilde.
+_INTEGERS = re.compile(r"[][\s,0-9-]*[0-9][][\s,]*")  # A value, such as `3` or `[2, 5]`.
 
 
 def check_count(function: ir.Operation, count: int) -> None:
+    """Raises unless `function` takes `count` arguments from its caller."""
     declared = data_types(function)
     if count != len(declared):
         hint = (
@@ -42,25 +44,14 @@ def check_count(function: ir.Operation, count: int) -> None:
         )
 
 
-def split_types(text: str) -> list[str]:
-    """The entries of a comma-separated list of types, in MLIR's spelling or HLO's."""
-    entries, depth, start = [], 0, 0
-    for token in re.finditer(STRING + r"|/\*.*?\*/|->|<=|[][(){}<>,]", text):
-        depth += (token[0] in "([{<") - (token[0] in ")]}>")
-        if token[0] == "," and depth == 0:
-            entries.append(text[start : token.start()].strip())
-            start = token.end()
-    last = text[start:].strip()
-    return [*entries, last] if last else entries
-
-
 def _hlo_name(dtype: re.Match[str]) -> str:
-    """JAX prints float32[3], i32[3] and bool[3], for HLO's f32[3], s32[3] and pred[3]."""
+    """HLO's name for a dtype as JAX prints it: `float32` is `f32`, and `i32` is `s32`."""
     rows = (row for row in ELEMENT_TYPES[::-1] if dtype[1] in (row.dtype.name, row.mlir))
     return next((row.hlo for row in rows if row.hlo), dtype[1])
 
 
 def _parse_type(text: str, context: ir.Context, name: str) -> ir.Type:
+    """Parses a type in the syntax of HLO, JAX or MLIR. Errors call it `name`."""
     if not re.match(r"\s*(\w+\s*<|!)", text):
         try:
             return as_type(parse_shape(_DTYPE_NAME.sub(_hlo_name, text)), context, name)
@@ -76,15 +67,19 @@ def _parse_type(text: str, context: ir.Context, name: str) -> ir.Type:
         return ir.Type.parse(text, context)
 
 
-def static_types(function: ir.Operation, arg_types: Any) -> tuple[list[ir.Type], list[Any]]:
-    """The caller's types, once they are known to fit the function's, and each value or None."""
+def read_arg_types(function: ir.Operation, arg_types: Any) -> tuple[list[ir.Type], list[Any]]:
+    """Reads the `arg_types` of `specialize`, and checks them against the signature of `function`.
+
+    Returns the type of each argument, and its value, or None where only a type was given.
+    """
     if isinstance(arg_types, str):
         arg_types = split_types(arg_types)
     elif hasattr(arg_types, "dtype"):
-        raise arguments.wrong_type("arg_types", "a sequence with one entry an argument", arg_types)
+        wanted = "a sequence with one entry for each argument"
+        raise arguments.wrong_type("arg_types", wanted, arg_types)
     given: list[Any] = []
     for i, entry in enumerate(arguments.sequence(arg_types, "arg_types")):
-        if isinstance(entry, str) and re.fullmatch(r"[][\s,0-9-]*[0-9][][\s,]*", entry):
+        if isinstance(entry, str) and _INTEGERS.fullmatch(entry):
             entry = json.loads(entry)
         if isinstance(entry, (int, list)) or _is_array(entry):
             given.append(entry)
@@ -93,29 +88,23 @@ def static_types(function: ir.Operation, arg_types: Any) -> tuple[list[ir.Type],
             leaves = leaf_types(convert(entry, function.context, f"argument {i}"))
             given += [leaf for leaf in leaves if not is_token(leaf)]
     check_count(function, len(given))
-    values = [
-        None
-        if isinstance(entry, ir.Type)
-        else entry
-        if _is_array(entry)
-        else as_input(entry, type, i)
-        for i, (entry, type) in enumerate(zip(given, data_types(function), strict=True))
-    ]
-    types = [
-        as_type(entry if value is None else value, function.context, f"argument {i}")
-        for i, (entry, value) in enumerate(zip(given, values, strict=True))
-    ]
+    types, values = [], []
+    for i, (entry, declared) in enumerate(zip(given, data_types(function), strict=True)):
+        if isinstance(entry, (int, list)):
+            entry = as_input(entry, declared, i)
+        types.append(as_type(entry, function.context, f"argument {i}"))
+        values.append(None if isinstance(entry, ir.Type) else entry)
     return fitted_types(function, types), values
 
 
 def _is_array(entry: object) -> bool:
-    """As opposed to an aval or a tracer, which has no values."""
+    """Whether `entry` holds values, as an array does and an aval or a tracer does not."""
     is_tracer = type(entry).__name__.endswith("Tracer")
     return hasattr(entry, "__array__") and not isinstance(entry, type) and not is_tracer
 
 
 def as_input(value: Any, declared: ir.Type, position: int) -> NDArray[Any]:
-    """An argument as an array. A list or a number gets the dtype that the function declares."""
+    """Converts an argument to an array. A list or a number gets the declared dtype."""
     dtype = None
     if not hasattr(value, "dtype") and isinstance(declared, ir.ShapedType):
         dtype = stored(declared).element_type
@@ -127,20 +116,36 @@ def _with_element(type: ir.Type, element: ir.Type) -> ir.Type:
 
 
 def fitted_types(function: ir.Operation, given: Sequence[ir.Type]) -> list[ir.Type]:
+    """Checks `given` against the signature of `function`, and returns the types to refine it to.
+
+    A quantized argument may be given as its stored integers. A `?` takes the declared size, if that
+    is static.
+    """
     fitted = []
     for i, (found, declared) in enumerate(zip(given, data_types(function), strict=True)):
         is_quantized = storage_type(declared) and isinstance(found, ir.RankedTensorType)
         if is_quantized and ir.ShapedType(found).element_type == stored(declared).element_type:
             found = _with_element(found, ir.ShapedType(declared).element_type)
-        if fault := _mismatch(found, declared):
+        if mismatch := _mismatch(found, declared):
             name = f"argument {i} of @{printable(symbol_of(function))}"
-            raise ValueError(f"{name} {fault}: expected {declared}, got {found}")
-        fitted.append(found)
+            raise ValueError(f"{name} {mismatch}: expected {declared}, got {found}")
+        fitted.append(_with_declared_sizes(found, declared) if is_dynamic(found) else found)
     return fitted
 
 
+def _with_declared_sizes(found: Any, declared: ir.Type) -> ir.Type:
+    dims = list(dims_of(found) or ())
+    for axis, size in enumerate(dims_of(declared) or ()):
+        dims[axis] = size if isinstance(size, int) else dims[axis]
+    return tensor_type(dims, found.element_type)
+
+
 class OwnArguments:
-    """From the arguments of a JAX function, which are pytrees, to those that its module takes."""
+    """Flattens the arguments of a JAX function, which are pytrees, into those of its module.
+
+    It drops the leaves that JAX found unused. Arguments that are already those of the module pass
+    unchanged, and with `allows_fewer` so does any other list that does not match the pytree.
+    """
 
     def __init__(self, staged: Any, *, allows_fewer: bool = False) -> None:
         self._allows_fewer = allows_fewer
@@ -161,16 +166,19 @@ class OwnArguments:
 
 
 def _mismatch(found: ir.Type, declared: ir.Type) -> str | None:
+    """Why an argument of the type `found` cannot be passed, or None if it can."""
     if not isinstance(declared, (ir.RankedTensorType, ir.UnrankedTensorType)):
         return None if found == declared else "has the wrong type"
-    if not isinstance(found, ir.RankedTensorType) or not found.has_static_shape:
-        return "must be a tensor with a static shape"
+    if not isinstance(found, ir.RankedTensorType) or (is_dynamic(found) and found.encoding):
+        return "must be a tensor with a static shape, or with ? for a size that stays dynamic"
     if found.element_type != declared.element_type:
         return "has the wrong dtype"
     dims = dims_of(declared)
     if dims is not None and len(dims) != found.rank:
         return "has the wrong rank"
     for axis, (size, wanted) in enumerate(zip(found.shape, dims or (), strict=False)):
+        if size < 0:  # It stays dynamic.
+            continue
         if not compatible([size], [wanted]):
             fault = "exceeds its bound" if isinstance(wanted, Bounded) else "has the wrong size"
             return f"{fault} in dimension {axis}"

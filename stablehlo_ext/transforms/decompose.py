@@ -1,112 +1,157 @@
-"""Replacing what other consumers lack with plain StableHLO, at static or dynamic shapes."""
+"""`decompose` and `expand`: rewriting what a consumer lacks, at static or dynamic shapes."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Container, Iterable
+import dataclasses
+import warnings
+from collections.abc import Iterable
 
 from stablehlo_ext._bindings import ir
+from stablehlo_ext.consumers.built_in import as_consumer
+from stablehlo_ext.consumers.consumer import Consumer
+from stablehlo_ext.consumers.engine import cause_of
+from stablehlo_ext.consumers.fitting import find_leftovers, fit, options_for
+from stablehlo_ext.consumers.iree.run import DEFAULT_CONSUMER
+from stablehlo_ext.consumers.names import misspelling
 from stablehlo_ext.core import arguments
-from stablehlo_ext.core.operations import find_ops
-from stablehlo_ext.core.progress import announced
+from stablehlo_ext.core.diagnostics import Diagnostic, raise_on_errors, with_source
+from stablehlo_ext.core.operations import find_ops, key_of
+from stablehlo_ext.core.progress import show_progress
+from stablehlo_ext.declarations.registry import Kernels, by_target
 from stablehlo_ext.dynamic import DYNAMIC_OPS
 from stablehlo_ext.formats.exports import ModuleLike
-from stablehlo_ext.kernels import KERNELS
-from stablehlo_ext.rewrites import sharding
-from stablehlo_ext.rewrites.chlo import chlo_rules
-from stablehlo_ext.rewrites.control_flow import CONTROL_FLOW, UNROLL
-from stablehlo_ext.rewrites.declared import Kernels, as_declarations, by_target, decompositions
-from stablehlo_ext.rewrites.deprecated import DEPRECATED
-from stablehlo_ext.rewrites.driver import Rewrites, rewrite, run_passes
-from stablehlo_ext.rewrites.dynamic_shapes import DYNAMIC_SHAPES
-from stablehlo_ext.rewrites.entry import choose_platform, entry_function, make_only_public
-from stablehlo_ext.rewrites.fft import FFT
-from stablehlo_ext.rewrites.indexing import INDEXING
-from stablehlo_ext.rewrites.mhlo import convert_mhlo, mhlo_ops
-from stablehlo_ext.rewrites.normalize import DROP_ASSERTIONS, UNWRAP, taken_branch
-from stablehlo_ext.rewrites.numerics import NUMERICS
-from stablehlo_ext.rewrites.one_device import one_device_rules
-from stablehlo_ext.rewrites.pooling import POOLING
-from stablehlo_ext.rewrites.products import PRODUCTS
-from stablehlo_ext.rewrites.shard_map import unshard
-from stablehlo_ext.rewrites.top_k import TOP_K
-from stablehlo_ext.rewrites.touch_ups import TOUCH_UPS
-from stablehlo_ext.transforms.verify import checked, in_stablehlo, verify, working_copy
-
-# Forms that only IREE refuses, most of them only at dynamic sizes.
-FOR_IREE: Rewrites = {**DYNAMIC_SHAPES, **INDEXING, **POOLING, **PRODUCTS}
+from stablehlo_ext.passes.base import Pass, PassOptions, RewritePass, run_passes, run_together
+from stablehlo_ext.passes.branches import FOLD_BRANCHES
+from stablehlo_ext.passes.callbacks import DROP_CALLBACKS, is_callback
+from stablehlo_ext.passes.decompose.top_k import DECOMPOSE_TOP_K
+from stablehlo_ext.passes.driver import name_of
+from stablehlo_ext.passes.entry_function import choose_platform, entry_function, make_only_public
+from stablehlo_ext.passes.legalize.mhlo import convert_mhlo, mhlo_ops
+from stablehlo_ext.passes.legalize.to_stablehlo import LEGALIZE_TO_STABLEHLO
+from stablehlo_ext.passes.markers import DROP_MARKERS
+from stablehlo_ext.passes.shape_assertions import DROP_SHAPE_ASSERTIONS, SHAPE_ASSERTION
+from stablehlo_ext.passes.upstream import run_mlir_passes
+from stablehlo_ext.transforms.verify import verified, verify, working_copy
 
 
 def decompose(
     module: ModuleLike,
     *,
+    consumer: Consumer | str | None = None,
     keep: Iterable[str] = (),
     kernels: Kernels = (),
     platform_index: int | None = None,
     drop_shape_assertions: bool = False,
+    drop_callbacks: bool = False,
     entry: str | None = None,
 ) -> ir.Module:
-    """A copy of `module` in plain StableHLO, for the reference interpreter, IREE and their like.
+    """Returns a copy of `module` in which what `consumer` lacks or gets wrong has been rewritten.
 
-    Each call that has a decomposition is replaced by it, and so is each op that those refuse.
-    `keep` lists targets and op names to leave. `kernels` adds declarations to the built-in ones.
-    With `platform_index`, an export for several platforms becomes one for that platform.
-    `drop_shape_assertions` is as for `expand`. With `entry`, only that function stays public.
+    `consumer` is a `Consumer`, or a name from `CONSUMERS`. If unsupported ops remain, one
+    ValueError lists them. With no consumer, it rewrites what the reference interpreter or IREE
+    lacks, and leaves any call that has no decomposition. To compile with IREE yourself, pass
+    `consumer="iree"`: only that corrects the ops that IREE computes wrongly.
+
+    Args:
+      keep: Targets and op names to leave as they are.
+      kernels: Declarations of further calls. They take precedence over the library's rewrites.
+      platform_index: The platform to keep, of an export for several.
+      drop_shape_assertions: Whether to remove JAX's `@shape_assertion` calls.
+      drop_callbacks: Whether to remove host callbacks, such as debug prints and run-time checks.
+        Their results become NaN, or 0 in a type without NaN.
+      entry: The name of the one function that stays public.
     """
-    kernels = as_declarations(kernels, "kernels")
-    drop = arguments.boolean(drop_shape_assertions, "drop_shape_assertions")
-    kept = [arguments.symbol_name(n, "keep").lstrip("@") for n in arguments.sequence(keep, "keep")]
-    with working_copy(module, kernels) as copy, announced("decomposing"):
+    chosen = None if consumer is None else as_consumer(consumer)
+    options = _options(chosen, keep, kernels)
+    requested = _requested_passes(drop_shape_assertions, drop_callbacks)
+    with working_copy(module, options.kernels.values()) as copy, show_progress("decomposing"):
         if entry is not None:
             make_only_public(copy, entry_function(copy, entry))
-            run_passes(copy, "symbol-dce")
-        in_stablehlo(copy, kernels, kept)
+            run_mlir_passes(copy, "symbol-dce")
+        legalize_dialects(copy, options_for(chosen or DEFAULT_CONSUMER, options))
         if platform_index is not None:
             choose_platform(copy, entry_function(copy, entry), platform_index)
-            rewrite(copy, {"stablehlo.case": taken_branch})
-        make_plain(copy, kernels, DROP_ASSERTIONS if drop else {}, kept)
-    return checked(copy)
+            FOLD_BRANCHES.run(copy, PassOptions())
+        result = fit(copy, chosen or DEFAULT_CONSUMER, options, *requested)
+        if chosen is not None:
+            _reject_unsupported(result, chosen, options)
+            if not chosen._keeps_markers:
+                DROP_MARKERS.run(result, options)
+    return verified(result)
 
 
-def make_plain(
-    module: ir.Module, kernels: Kernels, more: Rewrites, kept: Collection[str] = ()
-) -> None:
-    unshard(module, kept)
-    rules = {**FOR_IREE, **one_device_rules(module), **all_rules(kernels), **more}
-    rewrite(module, _without(rules, kept), nested=True)
-    for step in (UNROLL, CONTROL_FLOW, TOUCH_UPS):
-        rewrite(module, _without(step, kept))
-    sharding.drop_unused_annotations(module)
+def _options(consumer: Consumer | None, keep: Iterable[str], kernels: Kernels) -> PassOptions:
+    """Reads the `keep` and `kernels` arguments. It warns of a misspelt name in `keep`."""
+    declarations = by_target(kernels)
+    kept = {arguments.symbol_name(n, "keep").lstrip("@") for n in arguments.sequence(keep, "keep")}
+    targets = [*by_target(DYNAMIC_OPS), *declarations]
+    for name in sorted(name for name in kept if name.startswith("stablehlo.")):
+        if error := misspelling(name, targets):
+            warnings.warn(f"keep: {error}", UserWarning, stacklevel=3)
+
+    if any(name.startswith("sdy.") for name in kept):
+        kept.add("sdy.mesh")  # Shardy's other ops refer to it.
+
+    def is_kept(op: ir.Operation) -> bool:
+        # With a consumer, a name covers the same ops as in its lists.
+        names = [key_of(op)] if consumer is None else [op.name, name_of(op)]
+        return any(name.lstrip("@") in kept for name in names)
+
+    options = PassOptions(declarations, assumes_one_device=consumer is not None)
+    return dataclasses.replace(options, is_kept=is_kept) if kept else options
 
 
-def all_rules(kernels: Kernels) -> Rewrites:
-    declarations = by_target([*DYNAMIC_OPS, *KERNELS, *kernels])
-    ordinary = {
-        **TOP_K,
-        **UNWRAP,
-        **sharding.HINTS,
-        **DEPRECATED,
-        **NUMERICS,
-        **FFT,
-        **chlo_rules(),
-    }
-    return {**_without(ordinary, declarations), **decompositions(declarations)}
+def run_alone(
+    step: Pass, module: ir.Module, consumer: Consumer | None, keep: Iterable[str], kernels: Kernels
+) -> ir.Module:
+    """Returns a copy of `module` after one pass. With a consumer, its legal ops stay."""
+    options = _options(consumer, keep, kernels)
+    options = options if consumer is None else options_for(consumer, options)
+    with working_copy(module, options.kernels.values()) as copy:
+        return verified(run_passes(copy, [step], options))
 
 
-def _without(rules: Rewrites, names: Container[str]) -> Rewrites:
-    return {key: rule for key, rule in rules.items() if key.lstrip("@") not in names}
+def _requested_passes(
+    drop_shape_assertions: bool, drop_callbacks: bool = False
+) -> list[RewritePass]:
+    passes = []
+    if arguments.boolean(drop_shape_assertions, "drop_shape_assertions"):
+        passes.append(DROP_SHAPE_ASSERTIONS)
+    if arguments.boolean(drop_callbacks, "drop_callbacks"):
+        passes.append(DROP_CALLBACKS)
+    return passes
+
+
+def legalize_dialects(module: ir.Module, options: PassOptions) -> None:
+    """Converts other dialects to StableHLO in place, and verifies the calls that this reveals."""
+    if LEGALIZE_TO_STABLEHLO.run(module, options):
+        verify(module, kernels=options.kernels.values())
+
+
+def _reject_unsupported(module: ir.Module, consumer: Consumer, options: PassOptions) -> None:
+    errors = []
+    for found in find_leftovers(module, consumer, options):
+        count = f"{len(found.ops)} op" + "s" * (len(found.ops) > 1)
+        cause = found.cause or "no rewrite removes it"
+        if found.name == SHAPE_ASSERTION:
+            cause = "pass drop_shape_assertions=True, or specialize first"
+        elif is_callback(found.name):
+            cause = cause_of(found.first)
+        message = f"{consumer.name} does not support {found.name} ({count}): {cause}"
+        errors.append(Diagnostic("error", "decompose", message, found.first.location))
+    raise_on_errors(with_source(errors, module.operation))
 
 
 def expand(module: ModuleLike, *, drop_shape_assertions: bool = False) -> ir.Module:
-    """A copy of `module` with exact and approximate top-k as ordinary ops, at any size.
+    """Returns a copy of `module` with exact and approximate top-k as ordinary ops, at any size.
 
-    It is the top-k part of `decompose`: every other call stays.
-    `drop_shape_assertions` removes JAX's `@shape_assertion` calls, for compilers that lack them;
-    the caller must then keep to the export's constraints.
+    It is the top-k part of `decompose`, and every other call stays. `drop_shape_assertions` removes
+    JAX's `@shape_assertion` calls, after which nothing checks the export's constraints.
     """
-    drop = arguments.boolean(drop_shape_assertions, "drop_shape_assertions")
+    passes = [*_requested_passes(drop_shape_assertions), DECOMPOSE_TOP_K]
     with working_copy(module) as copy:
         if mhlo_ops(find_ops(copy.operation)):
             convert_mhlo(copy)
             verify(copy)
-        rewrite(copy, {**TOP_K, **(DROP_ASSERTIONS if drop else {})})
-    return checked(copy)
+        run_together(copy, passes, PassOptions())
+    return verified(copy)

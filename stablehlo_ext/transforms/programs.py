@@ -1,80 +1,73 @@
-"""From a module with a single entry to a program that an engine can run."""
+"""From a module with one entry function to a program that an engine can run."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from typing import cast
 
-from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import attribute_names, ir
-from stablehlo_ext.core.operations import blocks, copy_module, find_ops, key_of, terminator
+from stablehlo_ext.consumers.engine import BinaryProgram, Engine, Program, with_stand_ins
+from stablehlo_ext.consumers.fitting import build, options_for
+from stablehlo_ext.consumers.quantization import stored
+from stablehlo_ext.core.operations import blocks, copy_module, find_ops, terminator
 from stablehlo_ext.core.rollback import erase_unused
-from stablehlo_ext.engines.interpreter import prepare_interpreter
-from stablehlo_ext.engines.iree import prepare_iree
-from stablehlo_ext.engines.limits import Program
-from stablehlo_ext.engines.quantized import without_quantization
-from stablehlo_ext.engines.stand_ins import hide_vendor_attributes
-from stablehlo_ext.engines.xla import prepare_xla
-from stablehlo_ext.rewrites.declared import Kernels
-from stablehlo_ext.rewrites.deprecated import DEPRECATED
-from stablehlo_ext.rewrites.driver import Rewrites, remove_attributes, rewrite, run_passes
-from stablehlo_ext.rewrites.dynamic_shapes import DYNAMIC_SHAPES
-from stablehlo_ext.rewrites.entry import UNPACK, data_types, entry_function, rename, set_returned
-from stablehlo_ext.rewrites.normalize import DROP_ASSERTIONS, SET_SIZE, strip_bounds, taken_branch
-from stablehlo_ext.rewrites.one_device import ONE_DEVICE, device_counts
-from stablehlo_ext.rewrites.weights import CONSTANT, read_resource
-from stablehlo_ext.transforms.decompose import all_rules, make_plain
-from stablehlo_ext.transforms.specialize import make_static
-from stablehlo_ext.transforms.verify import checked
+from stablehlo_ext.declarations.registry import Declarations
+from stablehlo_ext.ops.symbols import signature_of
+from stablehlo_ext.passes.base import PassOptions, run_together
+from stablehlo_ext.passes.branches import FOLD_BRANCHES
+from stablehlo_ext.passes.catalog import GENERAL_PASSES
+from stablehlo_ext.passes.constants import CONSTANT, read_resource
+from stablehlo_ext.passes.decompose.custom_calls import DECOMPOSE_DECLARED_CALLS
+from stablehlo_ext.passes.editing import remove_attributes
+from stablehlo_ext.passes.entry_function import data_types, entry_function, rename, set_returned
+from stablehlo_ext.passes.refine.prepare import DECOMPOSE_SET_DIMENSION_SIZE, STRIP_BOUNDS
+from stablehlo_ext.passes.shape_assertions import DROP_SHAPE_ASSERTIONS
+from stablehlo_ext.passes.sharding.one_device import DEVICE_COUNTS
+from stablehlo_ext.passes.tuples import FOLD_TUPLES
+from stablehlo_ext.passes.upstream import run_mlir_passes
+from stablehlo_ext.refiner.placeholders import hide_vendor_attributes
+from stablehlo_ext.transforms.refinement import make_static
 from stablehlo_ext.types.avals import is_token
-from stablehlo_ext.types.dims import element_type
 from stablehlo_ext.types.dtypes import ir_type_to_dtype
 
-ENGINES: dict[str, Callable[[ir.Module], Program]] = {
-    "interpreter": prepare_interpreter,
-    "xla": prepare_xla,
-    "iree": prepare_iree,
-}
-# With a start that depends on data, the refiner leaves it in place.
-_SLICE = "stablehlo.real_dynamic_slice"
+
+def static_program(module: ir.Module, engine: Engine, kernels: Declarations) -> Program:
+    """Compiles a static module. It may modify `module`."""
+    module = decompose_statically(module, engine, kernels)
+    prepare_entry(module)
+    if engine._types is None:
+        return build(module, engine, kernels)
+    results = signature_of(entry_function(module)).results
+    dtypes = [ir_type_to_dtype(stored(type).element_type) for type in results]
+    return with_stand_ins(
+        cast(BinaryProgram, build(module, engine, kernels)), dtypes, engine._types
+    )
 
 
-def static_program(module: ir.Module, engine: str, kernels: Kernels) -> Program:
-    return prepare(bare(decomposed_for(module, engine, kernels)), engine, kernels)
+def decompose_statically(module: ir.Module, engine: Engine, kernels: Declarations) -> ir.Module:
+    """Rewrites what `engine` lacks in a static module, and keeps it static. It discards `module`.
 
-
-def decomposed_for(module: ir.Module, engine: str, kernels: Kernels) -> ir.Module:
-    rules = {**all_rules(kernels), _SLICE: DYNAMIC_SHAPES[_SLICE], **collectives(module)}
-    if engine == "xla":
-        rules = {key: rule for key, rule in rules.items() if not _runs_on_xla(key)}
-    if not rules.keys().isdisjoint(map(key_of, find_ops(module.operation))):
-        rewrite(module, rules, nested=True)
-        # A decomposition may use CHLO or a dynamic op.
-        module = make_static(module, data_types(entry_function(module)), {}, kernels)
+    A decomposition may create dynamic shapes, so the module is refined again after any.
+    """
+    options = options_for(engine, PassOptions(kernels, assumes_one_device=True))
+    # Where types are emulated, the general passes must take turns with the emulation.
+    general = GENERAL_PASSES if engine._types is None else ()
+    if run_together(module, [DECOMPOSE_DECLARED_CALLS, *general], options):
+        module = make_static(module, data_types(entry_function(module)), {}, PassOptions(kernels))
     return module
 
 
-def prepare(module: ir.Module, engine: str, kernels: Kernels) -> Program:
-    if engine == "iree":
-        make_plain(module, kernels, {})
-    return ENGINES[engine](checked(module))
-
-
-def _runs_on_xla(key: str) -> bool:
-    if key.startswith("@"):
-        return _bindings.has_cpu_kernel(key[1:])
-    return key not in (*DEPRECATED, *ONE_DEVICE, _SLICE)
-
-
-def dynamic_program(module: ir.Module, kernels: Kernels) -> Program:
-    rewrite(module, {"stablehlo.case": taken_branch, **UNPACK, **SET_SIZE})
-    strip_bounds(find_ops(module.operation))
-    run_passes(module, "symbol-dce")
-    make_plain(module, kernels, {**DROP_ASSERTIONS, **collectives(module)})
-    return prepare_iree(checked(bare(module)))
+def dynamic_program(module: ir.Module, engine: Engine, kernels: Declarations) -> Program:
+    """Compiles one program for every size, without its shape assertions. It modifies `module`."""
+    passes = [DROP_SHAPE_ASSERTIONS, FOLD_BRANCHES, FOLD_TUPLES, DECOMPOSE_SET_DIMENSION_SIZE]
+    run_together(module, passes, PassOptions())
+    STRIP_BOUNDS.run(module, PassOptions())
+    run_mlir_passes(module, "symbol-dce")
+    prepare_entry(module)
+    return build(module, engine, kernels, DROP_SHAPE_ASSERTIONS)
 
 
 def shape_checks(module: ir.Module) -> ir.Module:
-    """A module that can be made static just if `module` is valid for the same arguments."""
+    """A module that can be made static for the same arguments as `module`, and often faster."""
     if "jax.uses_shape_polymorphism" not in module.operation.attributes:
         return module
     # JAX states every constraint as an assertion, so the computation itself can go.
@@ -84,26 +77,23 @@ def shape_checks(module: ir.Module) -> ir.Module:
     return copy
 
 
-def collectives(module: ir.Module) -> Rewrites:
-    """An engine has one device, so a module that does not ask for more is for one."""
-    return ONE_DEVICE if set(device_counts(module)) <= {1, None} else {}
+def prepare_entry(module: ir.Module, entry: str | None = None) -> None:
+    """Gives `module` the calling convention of the engines, in place.
 
-
-def bare(module: ir.Module, entry: str | None = None) -> ir.Module:
-    """With a `main` of plain arrays, and nothing that says where they live."""
+    The entry becomes `main` and loses its token results and argument attributes. Resources become
+    dense constants, and the attributes that an engine could not parse are removed.
+    """
     hide_vendor_attributes(module)
-    remove_attributes(module.operation, attribute_names(module.operation))
+    names = set(attribute_names(module.operation))
+    remove_attributes(module.operation, names - set(DEVICE_COUNTS))
     for op in find_ops(module.operation, {CONSTANT}):
         read_resource(op)
-    rename(module, entry_function(module, entry), "main")
-    module = without_quantization(module)
-    main = entry_function(module)
+    rename(module, main := entry_function(module, entry), "main")
     returned = [v for v in terminator(blocks(main)[-1]).operands if not is_token(v.type)]
     for value in returned:
         try:
-            ir_type_to_dtype(element_type(value))
+            ir_type_to_dtype(getattr(stored(value.type), "element_type", value.type))
         except TypeError:
             raise ValueError(f"no NumPy array can hold the result {value.type}") from None
     set_returned(main, returned)
     remove_attributes(main, ["arg_attrs"])
-    return module

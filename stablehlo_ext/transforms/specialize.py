@@ -1,219 +1,141 @@
-"""From a shape-polymorphic module to plain, static StableHLO."""
+"""`specialize`: from a shape-polymorphic module to static StableHLO."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import dataclasses
+from collections.abc import Iterable, Mapping
 from typing import Any
-
-import numpy as np
 
 from stablehlo_ext import _bindings
 from stablehlo_ext._bindings import ir
-from stablehlo_ext.core.diagnostics import error_at, raise_on_errors, with_source
-from stablehlo_ext.core.operations import (
-    CUSTOM_CALL,
-    blocks,
-    find_ops,
-    key_of,
-    target_of,
-    terminator,
-)
-from stablehlo_ext.core.progress import announced
-from stablehlo_ext.core.rollback import erase_unused
-from stablehlo_ext.core.text import printable
-from stablehlo_ext.engines.refiner import refine
-from stablehlo_ext.formats.exports import ModuleLike, is_staged
-from stablehlo_ext.ops.custom_call import custom_call
-from stablehlo_ext.ops.declared import describe
-from stablehlo_ext.ops.sizes import constant
-from stablehlo_ext.ops.symbols import Symbols, is_public, set_signature, symbol_of
-from stablehlo_ext.rewrites import sharding
-from stablehlo_ext.rewrites.control_flow import DROP_COPIES
-from stablehlo_ext.rewrites.declared import Kernels, as_declarations, by_target, shape_rules
-from stablehlo_ext.rewrites.deprecated import DYNAMIC_DEPRECATED
-from stablehlo_ext.rewrites.driver import remove_attributes, rewrite, run_passes
-from stablehlo_ext.rewrites.entry import (
-    UNPACK,
+from stablehlo_ext.consumers.built_in import as_consumer
+from stablehlo_ext.consumers.consumer import Consumer
+from stablehlo_ext.core.escaping import printable
+from stablehlo_ext.core.operations import key_of, target_of
+from stablehlo_ext.core.progress import show_progress
+from stablehlo_ext.declarations.registry import Declarations, Kernels, by_target
+from stablehlo_ext.formats.exports import ModuleLike, is_jax_program
+from stablehlo_ext.ops.shape_operands import SHAPE_INDICES
+from stablehlo_ext.ops.symbols import Symbols, symbol_of
+from stablehlo_ext.passes.base import PassOptions
+from stablehlo_ext.passes.decompose.top_k import TOP_K
+from stablehlo_ext.passes.decompose.wrapped_chlo import WRAPPED_OPS
+from stablehlo_ext.passes.driver import COMPOSITE, keys_of
+from stablehlo_ext.passes.entry_function import (
     bind_implicit_arguments,
     check_platform_index,
     entry_function,
     flatten_signature,
-    functions_of,
     make_only_public,
-    note_platform,
-    rename,
+    record_platform,
 )
-from stablehlo_ext.rewrites.normalize import (
-    FOR_THE_REFINER,
-    PSEUDO_OPS,
-    SHAPE_ASSERTION,
-    boolean_sums_to_or,
-    strip_bounds,
-    taken_branch,
+from stablehlo_ext.passes.legalize.to_stablehlo import unconvertible_ops
+from stablehlo_ext.passes.refine.prepare import PSEUDO_OPS
+from stablehlo_ext.passes.refine.size_arguments import size_arguments
+from stablehlo_ext.passes.tensor_rewrites import is_dynamic_op
+from stablehlo_ext.passes.upstream import run_mlir_passes
+from stablehlo_ext.transforms.arg_types import OwnArguments, fitted_types, read_arg_types
+from stablehlo_ext.transforms.decompose import legalize_dialects
+from stablehlo_ext.transforms.dimension_variables import (
+    apply_sizes,
+    complete_types,
+    named_shapes,
+    read_sizes,
+    record_fixed_sizes,
 )
-from stablehlo_ext.rewrites.one_device import one_device_rules
-from stablehlo_ext.rewrites.shard_map import unshard
-from stablehlo_ext.rewrites.size_arguments import fix_arguments, size_arguments
-from stablehlo_ext.rewrites.top_k import TOP_K
-from stablehlo_ext.rewrites.touch_ups import DROP_BARRIERS
-from stablehlo_ext.transforms.arg_types import OwnArguments, static_types
-from stablehlo_ext.transforms.named_sizes import check_agreement, complete_types
-from stablehlo_ext.transforms.verify import checked, diagnose_calls, in_stablehlo, working_copy
-
-_PLAIN = ("stablehlo.", "func.", "builtin.module")
-_BEFORE_REFINING = {
-    **FOR_THE_REFINER,
-    **sharding.HINTS,
-    **sharding.REFUSED,
-    **DROP_COPIES,
-    **DROP_BARRIERS,
-    **DYNAMIC_DEPRECATED,
-    **UNPACK,
-}
+from stablehlo_ext.transforms.refinement import make_static, reject_first
+from stablehlo_ext.transforms.verify import verified, working_copy
+from stablehlo_ext.types.dims import is_dynamic
 
 
 def specialize(
     module: ModuleLike,
     arg_types: str | Iterable[Any] | None = None,
     *,
-    sizes: Mapping[Any, int] | None = None,
+    sizes: Mapping[Any, int | None] | None = None,
+    consumer: Consumer | str | None = None,
     platform_index: int | None = None,
     kernels: Kernels = (),
     entry: str | None = None,
 ) -> ir.Module:
-    """A static copy of `module` in `func` and `stablehlo` alone, for arguments of `arg_types`.
+    """Returns a static copy of `module`, in the `func` and `stablehlo` dialects alone.
 
-    Each entry is an array, an aval, a type, or text such as `f32[2,3]` or `tensor<2x3xf32>`. For an
-    argument that sizes depend on, it is the value: an int, or an array of them. A tuple takes an
-    entry for each leaf. The platform index and effect tokens take none, and leave the signature.
+    Custom calls to real kernels stay. What cannot be made static is a ValueError.
 
-    For a JAX export, `sizes` gives its sizes by name, as in `{"b": 3}`. `arg_types` may then be
-    left out, list only the dynamic arguments, or hold None for each that needs no entry.
+    A `?` in `arg_types`, or None in `sizes`, leaves that size dynamic. The pseudo-ops and the shape
+    assertions that depend on it then stay in the module.
 
-    Custom calls to real kernels stay; those in `kernels` are checked, and get their shapes from
-    their declarations. `entry` names the function. What cannot be done is a ValueError.
+    Args:
+      arg_types: For each argument, an array, an aval, a type, or text such as `f32[2,3]` or
+        `tensor<2x3xf32>`. For an argument that sizes depend on, give its value: an int, or an
+        array of ints. A tuple takes an entry for each leaf. The platform index and effect tokens
+        take none, and are removed from the signature.
+      sizes: The dimension variables of a JAX export, as in `{"b": 3}`. `arg_types` may then be
+        left out, list only the dynamic arguments, or hold None for each that needs no entry.
+      consumer: The composites, CHLO ops and forms of top-k that it supports, or has a rewrite
+        for, are not expanded.
+      platform_index: The platform to keep, of an export for several.
+      kernels: Declarations, by which calls are verified and get their result shapes.
+      entry: The name of the entry function.
     """
     _bindings.require_xla()
-    kernels = as_declarations(kernels, "kernels")
-    if is_staged(module) and isinstance(arg_types, (list, tuple)):
+    options = specialize_options(kernels, None if consumer is None else as_consumer(consumer))
+    if is_jax_program(module) and isinstance(arg_types, (list, tuple)):
         arg_types = OwnArguments(module, allows_fewer=sizes is not None)(arg_types)
-    with working_copy(module, kernels) as copy, announced("specializing"):
-        main = single_entry(copy, entry, platform_index, kernels)
+    with working_copy(module, options.kernels.values()) as copy, show_progress("specializing"):
+        main = single_entry(copy, entry, platform_index, options.kernels)
+        shapes, numbers = named_shapes(copy, main), read_sizes(sizes)
         if sizes is not None or arg_types is None:
-            arg_types = complete_types(copy, main, arg_types, sizes)
-        types, values = static_types(main, arg_types)
-        if sizes:
-            check_agreement(copy, main, types, sizes)
-        passed_sizes = {i: values[i] for i in size_arguments(copy, main)}
-        return checked(make_static(copy, types, passed_sizes, kernels))
+            arg_types = complete_types(main, shapes, arg_types, numbers)
+        types, values = read_arg_types(main, arg_types)
+        if numbers:
+            types = fitted_types(main, apply_sizes(types, shapes, numbers))
+        passed_sizes = {i: values[i] for i in size_arguments(copy, main, options.kernels)}
+        name = symbol_of(main)
+        result = make_static(copy, types, passed_sizes, options)
+        if any(map(is_dynamic, types)):
+            record_fixed_sizes(result, entry_function(result, name), shapes, numbers)
+        return verified(result)
+
+
+def specialize_options(kernels: Kernels, consumer: Consumer | None) -> PassOptions:
+    """The options under which `specialize` leaves what `consumer` supports."""
+    options = PassOptions(by_target(kernels))
+    if consumer is None:
+        return options
+    expanded_calls = {key for key in TOP_K if key.startswith("@")} | {f"@{t}" for t in WRAPPED_OPS}
+
+    def is_legal(op: ir.Operation) -> bool:
+        key = key_of(op)
+        may_stay = op.name == COMPOSITE or op.name.startswith("chlo.")
+        if key in expanded_calls and not options.is_declared(op):
+            # The refiner can give no shape to a call that it does not know, without shape operands.
+            has_shapes = SHAPE_INDICES in op.attributes or not is_dynamic_op(op)
+            may_stay = has_shapes and target_of(op) not in PSEUDO_OPS
+        has_rewrite = any(key in consumer._rewrites for key in keys_of(op))
+        return may_stay and (has_rewrite or consumer._is_legal(op))
+
+    return dataclasses.replace(options, is_legal=is_legal)
 
 
 def single_entry(
-    module: ir.Module, name: str | None, platform_index: int | None, kernels: Kernels
+    module: ir.Module, name: str | None, platform_index: int | None, kernels: Declarations
 ) -> ir.Operation:
-    """Leaves StableHLO with one public function, which takes and gives tensors alone."""
+    """Reduces `module` in place to StableHLO with one public function, and returns that.
+
+    The function's signature loses its tuples, its effect tokens and its platform index.
+    """
     main = entry_function(module, name)
     name = symbol_of(main)
     check_platform_index(module, main, platform_index)
     if Symbols().is_recursive(main):
         raise ValueError(f"cannot specialize @{printable(name)}: it makes a recursive call")
     make_only_public(module, main)  # JAX leaves reducers public, which would keep them.
-    run_passes(module, "symbol-dce")
-    _refuse(in_stablehlo(module, kernels), "it has no form in StableHLO")
+    run_mlir_passes(module, "symbol-dce")
+    legalize_dialects(module, PassOptions(kernels))
+    reject_first(unconvertible_ops(module), "it has no form in StableHLO")
     main = entry_function(module, name)
     flatten_signature(main)
     bind_implicit_arguments(main, platform_index)
-    note_platform(module, platform_index)
+    record_platform(module, platform_index)
     return main
-
-
-def make_static(
-    module: ir.Module, types: Sequence[ir.Type], sizes: Mapping[int, Any], kernels: Kernels
-) -> ir.Module:
-    """For a module with a single entry, which it uses up.
-
-    `sizes` has the value, or None, of each argument that sizes depend on.
-    """
-    [main] = filter(is_public, functions_of(module))
-    name, missing = symbol_of(main), [i for i, value in sizes.items() if value is None]
-    rename(module, main, "main")  # The refiner starts nowhere else.
-    fix_arguments(main, {i: np.asarray(v) for i, v in sizes.items() if i not in missing})
-    unshard(module)
-    rewrite(module, shape_rules(by_target(kernels)), nested=True)
-    rewrite(module, {**_BEFORE_REFINING, **one_device_rules(module)})
-    strip_bounds(ops := find_ops(module.operation))
-    boolean_sums_to_or(ops)
-    run_passes(module, "symbol-dce")
-    _set_argument_types(entry_function(module), types)
-    static, stuck = refine(module)
-    cause = "its shape does not follow from the argument types"
-    hint = (
-        f". Sizes depend on the value of argument {missing[0]}: pass that in place of its type"
-        if missing
-        else ""
-    )
-    _refuse(stuck, cause, hint)
-    _leave_only_stablehlo(static, kernels)
-    rename(static, entry_function(static), name)
-    return static
-
-
-def _set_argument_types(main: ir.Operation, types: Sequence[ir.Type]) -> None:
-    """As `stablehlo-refine-arguments` does, whose option cannot hold a type with a comma."""
-    block = blocks(main)[0]
-    with main.location, ir.InsertionPoint.at_block_begin(block):
-        for argument, type in zip(block.arguments, types, strict=True):
-            old = argument.type
-            argument.set_type(type)
-            # A call keeps the users valid. The refiner takes it out, unless there is an encoding.
-            if old != type and getattr(old, "encoding", None) is None:
-                barrier = custom_call(
-                    "stablehlo.shape_refinement_operand_wrapper",
-                    result_types=[old],
-                    operands=[argument],
-                    result_shapes=[constant(np.array(ir.ShapedType(type).shape, np.int64), None)],
-                )
-                argument.replace_all_uses_except(barrier.results[0], barrier.operation)
-    returned = [value.type for value in terminator(blocks(main)[-1]).operands]
-    set_signature(main, list(types), returned)
-
-
-def _leave_only_stablehlo(module: ir.Module, kernels: Kernels) -> None:
-    remove_attributes(module.operation, ["jax.uses_shape_polymorphism"])
-    rewrite(module, {"stablehlo.case": taken_branch})
-    _check_calls(find_ops(module.operation, {CUSTOM_CALL}), kernels)
-    rewrite(module, TOP_K)
-    if find_ops(module.operation, {"stablehlo.tuple"}):
-        rewrite(module, UNPACK)
-        erase_unused(module.operation)
-    run_passes(module, "symbol-dce")
-    if _leftovers(module):
-        run_passes(module, "func.func(chlo-legalize-to-stablehlo)")
-        _refuse(_leftovers(module), "it has no form in StableHLO")
-
-
-def _is_pseudo_op(op: ir.Operation) -> bool:
-    return op.name == CUSTOM_CALL and target_of(op) in PSEUDO_OPS
-
-
-def _leftovers(module: ir.Module) -> list[ir.Operation]:
-    ops = find_ops(module.operation)
-    return [op for op in ops if not op.name.startswith(_PLAIN) or _is_pseudo_op(op)]
-
-
-def _check_calls(calls: Sequence[ir.Operation], kernels: Kernels = ()) -> None:
-    """With their sizes known, they may break rules that held before."""
-    if calls:
-        raise_on_errors(with_source(diagnose_calls(calls, kernels=kernels), calls[0]))
-
-
-def _refuse(ops: Sequence[ir.Operation], cause: str, hint: str = "") -> None:
-    for op in ops:
-        if _is_pseudo_op(op):
-            _check_calls([op])
-            cause = "its sizes do not follow from the argument types"
-        elif key_of(op) == SHAPE_ASSERTION:
-            cause = "whether it holds does not follow from the argument types"
-        signature = f"{describe(list(op.operands))} -> {describe(list(op.results))}"
-        name = key_of(op).lstrip("@")
-        raise error_at(op, "specialize", f"cannot specialize {name} {signature}: {cause}{hint}")

@@ -1,4 +1,4 @@
-"""Abstract values: anything with a shape and a dtype, as an MLIR type."""
+"""Converting abstract values (avals), which are objects with a shape and a dtype, to types."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class ShapedArray:
 
 
 def aval_to_ir_type(aval: Any) -> ir.Type:
-    """The type of an array, a `ShapedArray`, an HLO shape or a JAX aval. A type passes through."""
+    """Returns the type of an array, a `ShapedArray`, an HLO shape, a JAX aval or a type."""
     return as_type(aval, resolve_context(aval), "aval")
 
 
@@ -42,7 +42,7 @@ def is_token(type: ir.Type) -> bool:
 
 
 def as_type(aval: Any, context: ir.Context, name: str) -> ir.Type:
-    """A type of `context`, from a type or an aval."""
+    """Converts a type or an aval to a type of `context`."""
     if isinstance(aval, ir.Type):
         require_context(aval, context, name)
         return aval
@@ -64,7 +64,8 @@ def as_type(aval: Any, context: ir.Context, name: str) -> ir.Type:
 
 
 def as_types(avals: Any, context: ir.Context, name: str) -> list[ir.Type]:
-    if hasattr(avals, "dtype"):  # Iterating over one array would take its rows for avals.
+    """Converts each item of a sequence with `as_type`."""
+    if hasattr(avals, "dtype"):  # Iterating over one array would treat each row as an aval.
         raise arguments.wrong_type(name, "a sequence of types or avals", avals)
     items = arguments.sequence(avals, name)
     for i, item in enumerate(items):
@@ -76,3 +77,23 @@ def as_types(avals: Any, context: ir.Context, name: str) -> list[ir.Type]:
 def _is_jax_token(aval: object) -> bool:
     cls = type(aval)
     return cls.__name__ in ("AbstractToken", "Token") and cls.__module__.startswith("jax")
+
+
+def untuple(type: Any) -> list[ir.Type]:
+    """Returns the elements of a tuple type, one level deep, or `[type]` for any other type."""
+    resolved = as_type(type, resolve_context(type), "type")
+    if not isinstance(resolved, ir.TupleType):
+        return [resolved]
+    return [resolved.get_type(i) for i in range(resolved.num_types)]
+
+
+def leaf_types(type: ir.Type) -> list[ir.Type]:
+    """Returns the leaves of a nested tuple type, depth first, or `[type]` for any other type."""
+    leaves, pending = list[ir.Type](), [type]
+    while pending:
+        current = pending.pop()
+        if isinstance(current, ir.TupleType):
+            pending += reversed(untuple(current))
+        else:
+            leaves.append(current)
+    return leaves

@@ -1,4 +1,4 @@
-"""HLO shapes as MLIR types, and back."""
+"""Converting between HLO shapes and MLIR types."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from stablehlo_ext.types.shaped import TypeBuilder, strided_layout
 
 
 def shape_to_type(shape: Any, *, memref: bool = False) -> ir.Type:
-    """The type for an HLO shape. Tensors drop the layout; memrefs keep it, as strides."""
+    """Converts an HLO shape to a type. A tensor drops the layout, and a memref has its strides."""
     shape, context = as_shape(shape), resolve_context()
     if not memref or isinstance(shape, TokenShape):
         return as_type(shape, context, "shape")
@@ -54,7 +54,10 @@ def _strides(sizes: list[int], layout: Layout) -> list[int]:
 
 
 def type_to_shape(type: Any) -> Shape:
-    """The HLO shape of a ranked tensor (with no layout), a dense memref, a tuple or a token."""
+    """Converts a ranked tensor, a dense memref, a tuple or a token type to an HLO shape.
+
+    The shape of a tensor has no layout.
+    """
     if not isinstance(type, ir.Type):
         type = as_type(type, resolve_context(), "type")
     if isinstance(type, ir.TupleType):

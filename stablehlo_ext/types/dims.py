@@ -1,4 +1,4 @@
-"""Sizes that are static, bounded or dynamic, and when they agree."""
+"""Dimension sizes, which are static, bounded or dynamic, and their compatibility."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ DYNAMIC = ir.ShapedType.get_dynamic_size()
 
 
 class UnrankedError(ValueError):
-    """The shape of an unranked tensor was asked for. A constraint that does so is undecided."""
+    """An unranked tensor has no shape. A constraint that raises this error is undecided."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +37,7 @@ Dims: TypeAlias = tuple[Dim, ...]
 
 
 def as_dim(size: object, name: str) -> Dim:
-    """A size from a caller. MLIR's own marker and JAX's symbolic sizes are dynamic too."""
+    """Checks a size argument. MLIR's dynamic-size marker and JAX's symbolic sizes become None."""
     if size is None or isinstance(size, Bounded):
         return size
     if hasattr(size, "dimension_as_value"):
@@ -51,12 +51,13 @@ def as_dim(size: object, name: str) -> Dim:
 
 
 def as_dims(sizes: object, name: str) -> Dims:
+    """Checks a shape argument with `as_dim`."""
     items = arguments.sequence(sizes, name)
     return tuple(as_dim(size, f"{name}[{i}]") for i, size in enumerate(items))
 
 
 def bounds_of(encoding: ir.Attribute | None) -> list[int] | None:
-    """The entries of a `#stablehlo.bounds` encoding."""
+    """Returns the bounds of a `#stablehlo.bounds` encoding, or None for any other encoding."""
     if encoding is None or not _bindings.HAS_STABLEHLO:
         return None
     try:
@@ -82,17 +83,19 @@ def dims_of(type: ir.Type | None) -> Dims | None:
 
 
 def is_dynamic(type: ir.Type) -> bool:
+    """Whether `type` is a shaped type that is unranked or has a dynamic size."""
     return isinstance(type, ir.ShapedType) and not type.has_static_shape
 
 
 def mlir_sizes(dims: Iterable[Dim]) -> list[int]:
+    """Returns the sizes as MLIR takes them, with its marker for each dynamic one."""
     return [size if isinstance(size, int) else DYNAMIC for size in dims]
 
 
 def tensor_type(
     dims: Sequence[Dim], element_type: ir.Type, encoding: ir.Attribute | None = None
 ) -> ir.RankedTensorType:
-    """A tensor type, with bounds only when some size is bounded."""
+    """Returns a ranked tensor type. It has a bounds encoding if a size is `Bounded`."""
     context = element_type.context
     if any(isinstance(size, Bounded) for size in dims):
         if encoding is not None:
@@ -126,18 +129,19 @@ def _tensor_type_of(value: Value) -> ir.ShapedType:
 
 
 def upper_bound(size: Dim) -> int | None:
+    """Returns the largest value that a size can have, or None if it is unbounded."""
     return size.size if isinstance(size, Bounded) else size
 
 
 def at_most(size: Dim, limit: Dim) -> bool:
-    """Whether `size <= limit` can hold."""
+    """Whether `size <= limit` is possible at run time."""
     if limit is None or size is None or isinstance(size, Bounded):
         return True
     return size <= (limit.size if isinstance(limit, Bounded) else limit)
 
 
 def common_shape(shapes: Iterable[Sequence[Dim] | None]) -> Dims | None:
-    """All that `shapes` say together, or None if they conflict or are all unranked."""
+    """Returns the most precise shape that fits all `shapes`, or None if none is ranked or fits."""
     known: Dims | None = None
     for dims in shapes:
         if dims is None:
@@ -151,20 +155,21 @@ def common_shape(shapes: Iterable[Sequence[Dim] | None]) -> Dims | None:
         for a, b in zip(known, dims, strict=True):
             if not (at_most(a, b) and at_most(b, a)):
                 return None
-            b_says_more = a is None or isinstance(b, int) or not at_most(upper_bound(a), b)
-            merged.append(b if b_says_more else a)
+            b_is_more_precise = a is None or isinstance(b, int) or not at_most(upper_bound(a), b)
+            merged.append(b if b_is_more_precise else a)
         known = tuple(merged)
     return known
 
 
 def compatible(*shapes: Sequence[Dim] | None) -> bool:
-    """Whether all `shapes` can be one and the same at run time. None stands for unranked."""
+    """Whether all `shapes` can be equal at run time. None stands for an unranked shape."""
     if len(shapes) == 2 and shapes[0] == shapes[1]:
         return True
     return common_shape(shapes) is not None or all(dims is None for dims in shapes)
 
 
 def with_element(value: Value, element: ir.Type) -> ir.Type:
+    """Returns the type of the tensor `value` with another element type."""
     if isinstance(value.type, ir.UnrankedTensorType):
         return ir.UnrankedTensorType.get(element)
     return tensor_type(shape(value), element)

@@ -1,4 +1,4 @@
-"""The one table of element types: NumPy's name, MLIR's spelling and HLO's."""
+"""The table of element types, with each one's name in NumPy, MLIR and HLO."""
 
 from __future__ import annotations
 
@@ -13,10 +13,12 @@ from stablehlo_ext.core.context import require_context, resolve_context
 
 
 class ElementType(NamedTuple):
+    """A row of the table. `hlo` is None if HLO has no such type."""
+
     dtype: np.dtype[Any]
     mlir: str
     hlo: str | None
-    kind: str  # NumPy's letter (b, i, u, f or c), which most of ml_dtypes reports as V.
+    kind: str  # NumPy's letter (b, i, u, f or c), where most ml_dtypes types report V.
     bits: int
 
 
@@ -55,12 +57,12 @@ _FLOAT0 = np.dtype([("float0", "V0")])  # JAX's tangent of an integer, which it 
 
 
 def element_info(dtype: Any, name: str = "dtype") -> ElementType:
-    """The table's row for a dtype or an element type."""
+    """Returns the table's row for a dtype or an element type. `name` is used in errors."""
     if isinstance(dtype, ir.Type):
-        spelling = str(dtype)
-        row = _BY_MLIR.get("i64" if spelling == "index" else spelling.removeprefix("s"))
+        text = str(dtype)
+        row = _BY_MLIR.get("i64" if text == "index" else text.removeprefix("s"))
         if row is None:
-            raise TypeError(f"{name}: no NumPy dtype matches {spelling}")
+            raise TypeError(f"{name}: no NumPy dtype matches {text}")
         return row
     try:
         if dtype is None:  # NumPy would read it as float64.
@@ -77,7 +79,7 @@ def element_info(dtype: Any, name: str = "dtype") -> ElementType:
 
 
 def as_element_type(dtype: Any, context: ir.Context, name: str = "dtype") -> ir.Type:
-    """An element type of `context`, from a dtype or a type."""
+    """Converts a dtype or a type to an element type of `context`."""
     if isinstance(dtype, ir.Type):
         require_context(dtype, context, name)
         return dtype
@@ -99,5 +101,5 @@ def ir_type_to_dtype(type: ir.Type) -> np.dtype[Any]:
 
 
 def is_numpys_own(dtype: np.dtype[Any]) -> bool:
-    """As opposed to one of `ml_dtypes`. `isbuiltin` is lost when an array is pickled."""
+    """Whether `dtype` is built into NumPy. `dtype.isbuiltin` is lost when an array is pickled."""
     return dtype.type.__module__ == "numpy"

@@ -1,4 +1,4 @@
-"""HLO shapes and layouts as frozen values, and XLA's parser for them."""
+"""HLO shapes and layouts as immutable values, parsed by XLA's own parser."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ COMBINE = arguments.INT64_MIN
 
 
 def as_tiles(tiles: object, name: str) -> tuple[tuple[int, ...], ...]:
+    """Checks the tiles of a layout, and returns them as tuples."""
     items = arguments.sequence(tiles, name)
     checked = tuple(arguments.integers(tile, f"{name}[{i}]") for i, tile in enumerate(items))
     for tile in checked:
@@ -32,6 +33,7 @@ def as_tiles(tiles: object, name: str) -> tuple[tuple[int, ...], ...]:
 
 
 def as_permutation(order: object, name: str, rank: int | None = None) -> tuple[int, ...]:
+    """Checks that `order` is a permutation, of `rank` dimensions if that is given."""
     checked = arguments.integers(order, name)
     if sorted(checked) != list(range(len(checked))):
         raise ValueError(
@@ -52,7 +54,7 @@ def _layout_number(value: object, name: str) -> int:
 
 @dataclasses.dataclass(frozen=True, init=False)
 class Layout:
-    """How an array lies in memory. `minor_to_major` starts with the fastest dimension."""
+    """The memory layout of an array. `minor_to_major` starts with the fastest-varying dimension."""
 
     minor_to_major: tuple[int, ...]
     tiles: tuple[tuple[int, ...], ...]
@@ -75,12 +77,12 @@ class Layout:
 
     @classmethod
     def row_major(cls, rank: int) -> Layout:
-        """The default layout: the last dimension is the fastest."""
+        """The default layout, in which the last dimension varies fastest."""
         return cls(reversed(range(arguments.integer(rank, "rank", minimum=0))))
 
     @classmethod
     def from_major_to_minor(cls, order: Iterable[int]) -> Layout:
-        """A layout from the opposite order, which `jax.ffi` uses."""
+        """Makes a layout from a major-to-minor order, as `jax.ffi` uses."""
         return cls(reversed(as_permutation(order, "order")))
 
     def __str__(self) -> str:
@@ -97,7 +99,7 @@ class Layout:
 
 @dataclasses.dataclass(frozen=True, init=False, eq=False)
 class ArrayShape:
-    """An array: each size is an int, a `Bounded`, or None where it is unbounded."""
+    """The HLO shape of an array. Each size is an int, a `Bounded`, or None if it is unbounded."""
 
     dtype: np.dtype[Any]
     dims: Dims
@@ -121,7 +123,7 @@ class ArrayShape:
     def __repr__(self) -> str:
         return f"<ArrayShape {self}>"
 
-    # By text, because a scalar is the same with its only layout and with none.
+    # Shapes compare by their text, so that a scalar with the empty layout equals one with none.
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ArrayShape) and str(self) == str(other)
 
@@ -130,6 +132,7 @@ class ArrayShape:
 
 
 def as_layout(layout: object, rank: int, name: str) -> Layout:
+    """Converts a `Layout` or a minor-to-major order to a `Layout` of `rank` dimensions."""
     order = as_permutation(getattr(layout, "minor_to_major", layout), name, rank)
     return layout if isinstance(layout, Layout) else Layout(order)
 
@@ -168,7 +171,7 @@ Shape: TypeAlias = ArrayShape | TupleShape | TokenShape
 
 
 def as_shape(shape: object, name: str = "shape") -> Shape:
-    """One of our shapes, from itself, its text or an `xla_client.Shape`."""
+    """Converts a shape, its text or an `xla_client.Shape` to one of this module's shapes."""
     if isinstance(shape, (ArrayShape, TupleShape, TokenShape)):
         return shape
     if isinstance(shape, str) or _bindings.is_xla_shape(shape):
@@ -182,21 +185,21 @@ def parse_shape(text: Any) -> Shape:
     As in XLA, an array that is written without a layout gets the row-major one.
     """
     is_parsed = _bindings.is_xla_shape(text)
-    spelled = str(text) if is_parsed else arguments.instance(text, str, "text")
+    source = str(text) if is_parsed else arguments.instance(text, str, "text")
     try:
-        _screen(spelled)
-        # XLA's lexer takes a NUL for the end, and would ignore the rest.
-        readable = spelled.encode(errors="replace").decode().replace("\0", "?")
+        _reject_unsupported(source)
+        # XLA's lexer stops at a NUL, and would ignore the rest of the text.
+        readable = source.encode(errors="replace").decode().replace("\0", "?")
         return _from_xla(text if is_parsed else _bindings.parse_xla_shape(readable))
     except (RuntimeError, ValueError) as error:
         # XLA's last lines quote the text again.
         lines = str(error).removeprefix("INVALID_ARGUMENT: ").splitlines()[:2]
         cause = " ".join(lines).rstrip(": ")
-        raise ParseError(f"cannot read the HLO shape {spelled[:200]!r}: {cause}") from None
+        raise ParseError(f"cannot read the HLO shape {source[:200]!r}: {cause}") from None
 
 
-def _screen(text: str) -> None:
-    """Refuses what we do not model before XLA sees it, because XLA aborts on some of it."""
+def _reject_unsupported(text: str) -> None:
+    """Raises a ValueError for syntax that these classes cannot hold. XLA aborts on some of it."""
     code = re.sub(r"(?s:/\*.*?\*/)|//.*", " ", text)
     steps = [1 if bracket == "(" else -1 for bracket in re.findall(r"[()]", code)]
     if max(itertools.accumulate(steps), default=0) > MAX_TUPLE_DEPTH:
@@ -216,7 +219,7 @@ def _screen(text: str) -> None:
 
 
 def _from_xla(shape: Any) -> Shape:
-    # An accessor for another kind of shape aborts, so the kind is asked first.
+    # An accessor for another kind of shape aborts, so the kind is checked first.
     if shape.is_tuple():
         return TupleShape(list(map(_from_xla, shape.tuple_shapes())))
     if shape.is_token():

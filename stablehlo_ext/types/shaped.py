@@ -1,4 +1,4 @@
-"""Shaped types: building and cloning them, and views that know a tensor by its encoding."""
+"""Building and cloning shaped types, and views that recognize a tensor type by its encoding."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ Kind = Literal["tensor", "vector", "memref"]
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class TypeBuilder:
-    """A shaped type in the making. Each step returns a new builder, and `build` checks the whole.
+    """Builds a shaped type. Each step returns a new builder, and `build` checks the result.
 
     Start from `of`, `tensor`, `vector` or `memref`. A bound or a scalable flag stays with its
     dimension when others are inserted or dropped.
@@ -56,7 +56,7 @@ class TypeBuilder:
         if isinstance(type, ir.UnrankedMemRefType):
             return cls("memref", None, type.element_type, memory_space=type.memory_space)
         if isinstance(type, ir.MemRefType):
-            # The identity fits every rank, so it is not kept.
+            # An identity layout is dropped, so that the rank can still change.
             identity = ir.AffineMapAttr.get(ir.AffineMap.get_identity(type.rank, type.context))
             return (
                 cls.memref(type.shape, type.element_type)
@@ -93,7 +93,7 @@ class TypeBuilder:
         if any(isinstance(size, Bounded) for size in old):
             if len(old) == len(dims):
                 dims = tuple(map(_keeping_bound, old, dims))
-            else:  # For `build` to refuse, unless `with_encoding` replaces it.
+            else:  # `build` rejects these bounds, unless `with_encoding` replaces them.
                 encoding = tensor_type(old, self.element_type).encoding
         scalable = (False,) * len(dims)
         return dataclasses.replace(self, shape=dims, scalable=scalable, encoding=encoding)
@@ -150,7 +150,7 @@ class TypeBuilder:
         return dataclasses.replace(self, memory_space=a)
 
     def build(self) -> ir.ShapedType:
-        """The type, or a ValueError that says what does not fit."""
+        """Returns the type. Raises a ValueError if its parts are inconsistent."""
         shape, element = self.shape, self.element_type
         with entered(element.context), as_value_error(f"invalid {self.kind} type"):
             if shape is None:
@@ -182,13 +182,13 @@ class TypeBuilder:
         return list(zip(self.shape, self.scalable, strict=True))
 
     def _with_dimensions(self, dims: list[tuple[Dim, bool]]) -> TypeBuilder:
-        # Bounds that bound nothing have no dimension to travel with.
-        is_vacuous = set(bounds_of(self.encoding) or [0]) == {DYNAMIC}
+        # An encoding in which no dimension is bounded is dropped, since the rank may change.
+        is_unbounded = set(bounds_of(self.encoding) or [0]) == {DYNAMIC}
         return dataclasses.replace(
             self,
             shape=tuple(size for size, _ in dims),
             scalable=tuple(flag for _, flag in dims),
-            encoding=None if is_vacuous else self.encoding,
+            encoding=None if is_unbounded else self.encoding,
         )
 
     def _position(self, index: int, stop: int) -> int:
@@ -239,9 +239,10 @@ def _can_bound(dims: Dims, bounds: list[int]) -> bool:
 def clone(
     type: Any, *, shape: Iterable[Dim] | None = None, element_type: Any = None
 ) -> ir.ShapedType:
-    """`type` with another shape or element type; its layout, memory space and encoding stay.
+    """Returns `type` with another shape or element type.
 
-    A vector keeps its scalable flags as long as it keeps its rank.
+    The layout, memory space and encoding are kept. A vector keeps its scalable flags if its rank
+    does not change.
     """
     builder = original = TypeBuilder.of(type)
     if shape is not None:
@@ -272,7 +273,7 @@ def strided_layout(strides: Iterable[int | None], offset: int | None = 0) -> ir.
 
 
 class TensorView(ir.RankedTensorType):
-    """A ranked tensor type of a certain kind. Subclass it, and override `accepts`."""
+    """A ranked tensor type with a certain kind of encoding. Subclass it, and override `accepts`."""
 
     def __init__(self, type: ir.Type) -> None:
         if not self._is_match(type):
@@ -308,7 +309,7 @@ class NamedTensorType(TensorView):
 
     @classmethod
     def get(cls, shape: Iterable[Dim], element_type: Any, name: str) -> Self:  # type: ignore[override]
-        """The tensor type that is called `name`."""
+        """Returns the tensor type whose encoding is `name`."""
         text = arguments.text_bytes(name, "name")
         encoding = ir.StringAttr.get(text, resolve_context(element_type))
         element = as_element_type(element_type, encoding.context, "element_type")

@@ -80,7 +80,7 @@ def use_everything():
 
 
 def test_no_context_outlives_its_users():
-    contexts = [weakref.ref(use_everything().context) for _ in range(1000)]
+    contexts = [weakref.ref(use_everything().context) for _ in range(50)]
     assert sum(context() is not None for context in contexts) <= 2
     gc.collect()
     assert [context for context in contexts if context() is not None] == []

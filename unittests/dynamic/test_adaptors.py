@@ -8,20 +8,22 @@ from support import ROOT, T, constant
 
 import stablehlo_ext as sx
 from stablehlo_ext import ir
-from stablehlo_ext.ops.verdicts import verdicts
 
 
 @pytest.mark.parametrize("cls", sx.DYNAMIC_OPS)
 def test_every_rule_has_a_negative_lit_case(cls):
     name = cls.target.removeprefix("stablehlo.dynamic_")
-    broken, context = set(), sx.make_ir_context()
+    found, context = [], sx.make_ir_context()
     for path in (ROOT / "lit_tests" / "dynamic").glob(f"{name}_*.mlir"):
         for chunk in path.read_text().split("// -----"):
-            module = sx.parse(chunk, context=context)
-            broken |= {
-                rule for call in cls.find(module) for rule, _, found in verdicts(call) if found
-            }
-    assert set(cls.rules) - broken == set()
+            found += sx.diagnose(sx.parse(chunk, context=context))
+    # The first two rules, on arity and attributes, have a message for each way to break them.
+    general, specific = cls.rules[:2], cls.rules[2:]
+    assert {rule.label for rule in general} <= {diagnostic.label for diagnostic in found}
+    messages = "\n".join(diagnostic.message for diagnostic in found)
+    assert [
+        rule for rule in specific if f"({rule.label}): expects {rule.text}" not in messages
+    ] == []
 
 
 @pytest.mark.parametrize("name", programs.PROGRAMS)

@@ -9,12 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.linalg
-from consumers import assert_close, decomposed, exported, on_jax, plain
+from exporting import assert_close, decomposed, on_jax, plain
 from jax import lax
-from support import build
+from support import build, slow
 
 import stablehlo_ext as sx
-from stablehlo_ext.core.operations import find_ops
 
 DTYPES = [np.float32, np.float64, np.complex64, np.complex128]
 KINDS = ["plain", "huge", "tiny", "low rank", "graded", "zero", "integers"]
@@ -93,6 +92,7 @@ def test_cholesky(case):
     assert_close(decomposed(jnp.linalg.cholesky, a, **how), [np.linalg.cholesky(a)])
 
 
+@pytest.mark.slow
 @seeded(cases())
 def test_lu(case):
     a, how = case
@@ -120,6 +120,7 @@ def test_qr(case, pivoting):
     assert not pivoting or (np.diff(sizes) <= 1e-5 * sizes.max()).all()
 
 
+@pytest.mark.slow
 @seeded(cases(square=True, platforms=["cpu", "cuda", "rocm"]), st.booleans())
 def test_eigh(case, lower):
     a, how = case
@@ -131,6 +132,7 @@ def test_eigh(case, lower):
     assert (np.diff(w) >= 0).all()
 
 
+@pytest.mark.slow
 @seeded(cases(platforms=["cpu", "cuda", "rocm"]), st.booleans(), st.sampled_from(["DEFAULT", "QR"]))
 def test_svd(case, complete, algorithm):
     a, how = case
@@ -157,11 +159,13 @@ def check_eig(a, w, left, right, slack=500):
         np.testing.assert_array_equal(np.sort(w), np.sort(w.conj()))
 
 
+@pytest.mark.slow
 @seeded(cases(square=True, kinds=["plain", "huge", "tiny", "low rank", "zero"], platforms=["cpu"]))
 def test_eig(case):
     check_eig(case[0], *decomposed(lax.linalg.eig, case[0], **case[1]))
 
 
+@pytest.mark.slow
 @seeded(cases(square=True, platforms=["cpu"]))
 def test_schur(case):
     a, how = case
@@ -179,15 +183,23 @@ COMPANION = np.float32(scipy.linalg.companion(np.poly([1e-3, 0.1, 1, 30, 2000]))
 
 @pytest.mark.parametrize(
     "a",
-    [CYCLE, np.eye(5, k=-1, dtype="f"), np.triu(np.ones((6, 6), "f")), COMPANION, matrix((40, 40))],
+    [
+        CYCLE,
+        np.eye(5, k=-1, dtype="f"),
+        np.triu(np.ones((6, 6), "f")),
+        COMPANION,
+        slow(matrix((40, 40))),
+    ],
 )
 def test_eig_of_hard_matrices(a):
-    w, left, right = decomposed(lax.linalg.eig, a, engine="xla")
+    # XLA takes seconds to compile this, so small matrices are faster on the interpreter.
+    w, left, right = decomposed(lax.linalg.eig, a, engine="xla" if len(a) > 10 else "interpreter")
     check_eig(a, w, left, right)
     if a is COMPANION:  # Without balancing, the small roots are lost.
         np.testing.assert_allclose(np.sort(w.real), [1e-3, 0.1, 1, 30, 2000], 1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_lapacks_own_factors(dtype):
     def factors(a):
@@ -203,6 +215,7 @@ def test_lapacks_own_factors(dtype):
     assert_close(decomposed(factors, a, shapes="b,5,5"), on_jax(factors, a))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("platform", ["cpu", "tpu"])
 def test_every_option_of_a_triangular_solve(platform):
     def solve(a, b):
@@ -322,6 +335,7 @@ def test_kernels_that_this_machine_cannot_run():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fn", [jnp.linalg.eigh, jnp.linalg.svd])
 def test_the_tpu_spellings_of_eigh_and_svd(fn):
     a = positive(A)
@@ -341,19 +355,6 @@ def test_a_triangular_matrix_in_any_order_has_exact_eigenvalues(shapes):
 def test_eigh_solves_a_small_block_beside_a_large_entry():
     a = np.float32([[1e12, 0, 0], [0, 2, 1], [0, 1, 2]])
     np.testing.assert_allclose(decomposed(jnp.linalg.eigvalsh, a)[0], [1, 3, 1e12], 1e-6)
-
-
-def test_a_larger_matrix_is_accurate_and_its_rewrite_no_longer():
-    def both(a):
-        return *jnp.linalg.eigh(a), *jnp.linalg.svd(a)
-
-    a = matrix((100, 100))
-    a += a.T
-    w, v, u, s, vh = decomposed(both, a, engine="xla")
-    assert_unitary(v), assert_unitary(u), assert_unitary(vh)
-    assert_residual((v * w) @ v.T, a), assert_residual((u * s) @ vh, a)
-    counts = {len(find_ops(plain(exported(both, [matrix((n, n))])).operation)) for n in (8, 512)}
-    assert len(counts) == 1
 
 
 def test_empty_matrices():

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from jax._src.interpreters import mlir as jax_mlir
 from support import T, constant
 
 import stablehlo_ext as sx
@@ -38,6 +37,9 @@ def values(m):
     ids=str,
 )
 def test_a_drop_in_for_jaxs_builder(values, options):
+    # JAX's builder is private. Importing it here keeps a change there from failing other tests.
+    from jax._src.interpreters import mlir as jax_mlir
+
     def printed(builder):
         op = builder("k", result_types=[T(B), T(A)], operands=values[:3], **options)
         return str(op).partition(" = ")[2]

@@ -9,7 +9,7 @@ from differential import run_case
 from support import assert_same_bits, build, run_python
 
 import stablehlo_ext as sx
-from stablehlo_ext.engines import interpreter
+from stablehlo_ext.consumers.interpreter import run as interpreter
 from stablehlo_ext.transforms.evaluate import MAX_PROGRAMS
 
 
@@ -137,8 +137,8 @@ def test_what_iree_alone_gets_wrong():
     given = x, y, np.float32([1e3, 1e5, 1e8, 1e30]), np.ones(5000, "f2")
     power, sine, cosine, dot = sx.evaluate(jax.jit(function).lower(*given), *given, engine="iree")
     np.testing.assert_allclose(power, [-27, 4, 1, np.nan], 1e-6)
-    np.testing.assert_allclose(sine, [*np.sin([1e3, 1e5, 1e8]), np.nan], atol=1e-6)
-    np.testing.assert_allclose(cosine, [*np.cos([1e3, 1e5, 1e8]), np.nan], atol=1e-6)
+    np.testing.assert_allclose(sine, np.sin(given[2].astype(float)), atol=1e-6)
+    np.testing.assert_allclose(cosine, np.cos(given[2].astype(float)), atol=1e-6)
     assert dot == 5000
 
 

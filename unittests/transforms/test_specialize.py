@@ -10,7 +10,7 @@ from support import EXPORT, T, build, constant, op_names
 
 import stablehlo_ext as sx
 from stablehlo_ext.core.operations import find_ops
-from stablehlo_ext.rewrites.normalize import WRAPPED_OPS
+from stablehlo_ext.passes.decompose.wrapped_chlo import WRAPPED_OPS
 
 
 def example(name, **dims):
@@ -73,7 +73,7 @@ def test_every_spelling_of_the_argument_types(m):
     [
         ("f32[2,5], s32[2,3]", "argument 1 of @main has the wrong dtype"),
         ("f32[5], f32[2,3]", "argument 0 of @main has the wrong rank"),
-        ("f32[?,5], f32[2,3]", "argument 0 of @main must be a tensor with a static shape"),
+        ("f32[<=4,5], f32[2,3]", "argument 0 of @main must be a tensor with a static shape"),
         ("f32[2,5]", r"@main\(tensor<\?x\?xf32>, tensor<\?x\?xf32>\) takes 2 arguments, got 1$"),
         ("f32[2,5], f32[2,5], f32[]", "got 3. JAX drops unused"),
         ("f32[2,5], float[2]", "argument 1: cannot read"),
@@ -159,7 +159,7 @@ def test_a_bitcast_that_changes_the_width():
     assert sx.evaluate(module, [1, 2**16])[0].tolist() == [2**16, 1]
 
 
-@pytest.mark.parametrize("target", WRAPPED_OPS)
+@pytest.mark.parametrize("target", [name for name in WRAPPED_OPS if name != "mhlo.mulhi"])
 def test_ops_that_older_exports_wrap_in_a_custom_call(target):
     def body(*operands):
         wrapping = {"mhlo.attributes": {}, "mhlo.version": 1}
@@ -226,3 +226,15 @@ def test_recursion_is_refused():
         sx.evaluate(
             sx.parse("func.func @main() { call @main() : () -> ()\n return }"), engine="xla"
         )
+
+
+def test_a_wrapped_high_product():
+    def body(x):
+        return sx.custom_call("mhlo.mulhi", result_types=[x.type], operands=[x, x], api_version=1)
+
+    module = build([sx.ShapedArray([None], np.uint32)], body)
+    if module.context.is_registered_operation("chlo.mulhi"):
+        assert sx.evaluate(module, [3, 2**31])[0].tolist() == [0, 2**30]
+    else:
+        with pytest.raises(ValueError, match="cannot specialize mhlo.mulhi"):
+            sx.evaluate(module, [3, 2**31])

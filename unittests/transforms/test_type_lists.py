@@ -26,7 +26,7 @@ PIECES = st.sampled_from([*TYPES, *'f32[ tensor< ! 2 x ? , ] > ( ) { } : <= /* "
 @hypothesis.given(st.lists(PIECES | st.text(max_size=2), max_size=6).map("".join))
 def test_any_text_gives_types_or_a_value_error(text):
     try:
-        [type] = arg_types.static_types(MODULE.body.operations[0].operation, text)
+        [type] = arg_types.read_arg_types(MODULE.body.operations[0].operation, text)
     except ValueError:
         return
     assert (type.rank, type.has_static_shape) == (2, True)

@@ -41,3 +41,9 @@ def test_modules_without_stablehlo_work(m):
 def test_the_error_says_what_to_install(m, call):
     with pytest.raises(ImportError, match="pip install jaxlib"):
         call(m)
+
+
+def test_every_public_name_can_be_imported():
+    names = {}
+    exec("from stablehlo_ext import *", names)
+    assert set(sx.__all__) <= names.keys()

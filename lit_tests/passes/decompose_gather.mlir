@@ -1,0 +1,11 @@
+// RUN: stablehlo-ext-opt %s --sx-decompose-gather | FileCheck %s
+
+// CHECK: stablehlo.gather
+// CHECK-SAME: collapsed_slice_dims = [0, 1]
+// CHECK-SAME: slice_sizes = array<i64: 1, 1>
+func.func @main(%x: tensor<2x2xf32>, %i: tensor<1xi32>) -> tensor<2xf32> {
+  %r = "stablehlo.gather"(%x, %i) <{slice_sizes = array<i64: 1, 2>, dimension_numbers = #stablehlo.gather<
+    offset_dims = [0], collapsed_slice_dims = [0], start_index_map = [0], index_vector_dim = 0>}>
+    : (tensor<2x2xf32>, tensor<1xi32>) -> tensor<2xf32>
+  return %r : tensor<2xf32>
+}

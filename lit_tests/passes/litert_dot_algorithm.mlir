@@ -1,0 +1,11 @@
+// RUN: stablehlo-ext-opt %s --sx-litert-dot-algorithm | FileCheck %s
+
+// CHECK: stablehlo.convert {{.*}}bf16
+// CHECK-NOT: algorithm
+func.func @main(%a: tensor<2x2xf32>) -> tensor<2x2xf32> {
+  %r = stablehlo.dot_general %a, %a, contracting_dims = [1] x [0], algorithm = <
+    lhs_precision_type = bf16, rhs_precision_type = bf16, accumulation_type = f32,
+    lhs_component_count = 1, rhs_component_count = 1, num_primitive_operations = 1,
+    allow_imprecise_accumulation = false> : (tensor<2x2xf32>, tensor<2x2xf32>) -> tensor<2x2xf32>
+  return %r : tensor<2x2xf32>
+}

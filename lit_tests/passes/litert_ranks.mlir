@@ -1,0 +1,9 @@
+// RUN: stablehlo-ext-opt %s --sx-litert-ranks | FileCheck %s
+
+// CHECK: stablehlo.power {{.*}} : tensor<32xf32>
+func.func @main(%x: tensor<2x2x2x2x2xf32>, %y: tensor<2x1x2x1x2xf32>) -> tensor<2x2x2x2x2xf32> {
+  %wide = stablehlo.broadcast_in_dim %y, dims = [0, 1, 2, 3, 4]
+      : (tensor<2x1x2x1x2xf32>) -> tensor<2x2x2x2x2xf32>
+  %r = stablehlo.power %x, %wide : tensor<2x2x2x2x2xf32>
+  return %r : tensor<2x2x2x2x2xf32>
+}

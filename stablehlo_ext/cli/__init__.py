@@ -1,0 +1,1 @@
+"""The commands `stablehlo-ext-opt` and `stablehlo-ext-translate`."""

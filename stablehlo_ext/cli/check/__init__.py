@@ -1,0 +1,1 @@
+"""StableHLO's `check` dialect and probes, for `--interpret`."""

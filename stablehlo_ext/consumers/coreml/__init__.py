@@ -1,0 +1,1 @@
+"""Core ML, by way of the stablehlo-coreml converter."""

@@ -1,0 +1,6 @@
+// args: [dense<8> : tensor<i32>, dense<-1> : tensor<i32>]
+// results: [dense<0> : tensor<i32>]
+func.func @main(%x: tensor<i32>, %y: tensor<i32>) -> tensor<i32> {
+  %r = stablehlo.shift_right_arithmetic %x, %y : tensor<i32>
+  return %r : tensor<i32>
+}

@@ -1,0 +1,1 @@
+"""XLA's CPU client."""

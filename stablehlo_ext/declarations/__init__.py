@@ -1,0 +1,1 @@
+"""Declaring a custom call: its fields, type patterns and constraints."""

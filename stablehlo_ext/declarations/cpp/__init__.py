@@ -1,0 +1,1 @@
+"""Generating the C++ header through which a handler receives a declared call."""

@@ -1,0 +1,1 @@
+"""Testing a real kernel against its declaration: `check` and `opcheck`."""

@@ -1,0 +1,1 @@
+"""The IPython extension, and how modules and calls are displayed."""

@@ -1,0 +1,1 @@
+"""The rewrite driver and the named passes that it runs."""

@@ -1,0 +1,1 @@
+"""Passes that rewrite an op into simpler StableHLO ops, for any consumer."""

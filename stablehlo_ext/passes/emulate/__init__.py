@@ -1,0 +1,1 @@
+"""Emulating the element types that a consumer lacks in those that it has."""

@@ -1,0 +1,1 @@
+"""Passes that convert other dialects to StableHLO."""

@@ -1,0 +1,1 @@
+"""Passes that prepare a module for XLA's shape refiner."""

@@ -1,0 +1,1 @@
+"""Passes that turn a program for several devices into one for a single device."""

@@ -1,0 +1,1 @@
+"""XLA's shape refiner, called in the child process."""

@@ -1,0 +1,1 @@
+"""Summaries and diffs of modules, as text and as HTML."""

@@ -1,0 +1,1 @@
+"""The array notation in which decompositions are written."""

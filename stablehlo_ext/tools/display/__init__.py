@@ -1,1 +1,0 @@
-"""What a notebook shows. Everything that comes from the IR is escaped."""
