@@ -8,6 +8,7 @@ import os
 import re
 import signal
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import BinaryIO, NamedTuple, NoReturn, TypeAlias
 
@@ -42,7 +43,7 @@ class Chunk(NamedTuple):
             source = dataclasses.replace(source, text=check_syntax.to_calls(source, context))
             content = Content("text", source.text)
         try:
-            module, warnings = files.read(
+            module, diagnostics = files.read(
                 content, source.name, context, source.first_line, allows_vendors
             )
         except DiagnosticError as error:
@@ -51,7 +52,7 @@ class Chunk(NamedTuple):
                     diagnostic, self.source, source
                 )
             raise
-        found += warnings
+        found += diagnostics
         if has_checks:
             find_checks(module)  # Raises if a check op is malformed.
         return module
@@ -62,13 +63,19 @@ Process: TypeAlias = Callable[[Chunk, ir.Context, list[Diagnostic]], Writer | No
 
 
 def exit_status(program: str, run: Callable[[], int]) -> int:
-    """Calls `run` and prints any error. Returns 0 on success, 1 on errors and 2 on bad usage."""
+    """Calls `run`, printing its warnings and errors. Returns 0, 1 on errors or 2 on bad usage."""
+
+    def report(severity: str, message: object) -> None:
+        print(f"{program}: {severity}: {escape_controls(str(message))}", file=sys.stderr)
+
     try:
-        return run()
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: report("warning", message)
+            return run()
     except SystemExit as stop:
         return int(stop.code or 0)
     except (ValueError, TypeError, OSError, ImportError) as error:
-        print(f"{program}: error: {escape_controls(str(error))}", file=sys.stderr)
+        report("error", error)
         return 1
 
 

@@ -85,6 +85,15 @@ def test_output_that_is_cut_short_is_an_error(tmp_path):
     assert (done.returncode, b"cannot write" in done.stderr) == (1, True)
 
 
+def test_a_warning_is_one_line_under_the_name_of_the_command(run):
+    status, output, errors = run(GOOD, "--decompose", "--keep=stablehlo.ftt")
+    assert (status, "@main" in output) == (0, True)
+    assert errors == (
+        "stablehlo-ext-opt: warning: keep: there is no op stablehlo.ftt; "
+        "did you mean stablehlo.fft?\n"
+    )
+
+
 def test_only_expected(run):
     assert run(BAD, "--verify-diagnostics=only-expected")[0] == 0
 
