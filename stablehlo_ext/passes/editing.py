@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable, Sequence
 
-from stablehlo_ext._bindings import Value, ir
+from stablehlo_ext._bindings import Value, defining_op, ir, stablehlo
 from stablehlo_ext.attributes.literals import named_attribute, to_numpy
 from stablehlo_ext.core.operations import defined_values
 from stablehlo_ext.ops.symbols import set_signature, signature_of
@@ -53,3 +53,15 @@ def recreate_as(op: ir.Operation, name: str, /, **attributes: ir.Attribute) -> l
 
 def int_attr(op: ir.Operation, name: str) -> int:
     return int(ir.IntegerAttr(op.attributes[name]).value)
+
+
+def direction_of(compare: ir.Operation) -> str:
+    """The direction of a `compare`, as the `operator` module spells it."""
+    attribute = compare.attributes["comparison_direction"]
+    return str(stablehlo.ComparisonDirectionAttr(attribute).value).lower()
+
+
+def made_by(value: Value, name: str) -> ir.Operation | None:
+    """The op that defines `value`, if it is called `name`."""
+    op = defining_op(value)
+    return op if op is not None and op.name == name else None

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from stablehlo_ext._bindings import Value, ir
 from stablehlo_ext.core.diagnostics import error_at
+from stablehlo_ext.core.operations import blocks, terminator
 from stablehlo_ext.passes.driver import Rewrite
 from stablehlo_ext.tensor.tensor import Tensor
 from stablehlo_ext.types.dims import element_type, is_dynamic
@@ -45,3 +46,13 @@ def on_static_tensors(compute: Callable[..., Sequence[Tensor] | None]) -> Rewrit
 def is_dynamic_op(op: ir.Operation) -> bool:
     """Whether an operand or a result of `op` has a dynamic shape."""
     return any(is_dynamic(value.type) for value in (*op.operands, *op.results))
+
+
+def map_next_state(loop: ir.Operation, function: Callable[[Tensor], Tensor]) -> None:
+    """Applies `function` to each part of the state that a loop's body changes. In place."""
+    body = blocks(loop)[1]
+    last = terminator(body)
+    with ir.InsertionPoint(last):
+        for i, value in enumerate(list(last.operands)):
+            if value != body.arguments[i]:
+                last.operands[i] = function(Tensor(value)).value

@@ -11,7 +11,7 @@ from stablehlo_ext._bindings import ir, stablehlo
 from stablehlo_ext.consumers.workaround import Workaround, WorkaroundPass
 from stablehlo_ext.core.operations import blocks, terminator
 from stablehlo_ext.ops.functions import inline_block
-from stablehlo_ext.passes.tensor_rewrites import on_static_tensors
+from stablehlo_ext.passes.tensor_rewrites import map_next_state, on_static_tensors
 from stablehlo_ext.tensor.indexing import while_loop
 from stablehlo_ext.tensor.tensor import Tensor, emit, full
 
@@ -56,12 +56,7 @@ def _without_invariants(op: ir.Operation, *state: Tensor) -> list[Tensor] | None
 
 def _hide_state(op: ir.Operation, *_: Tensor) -> None:
     """Makes the body return opaque copies. In place."""
-    body = blocks(op)[1]
-    last = terminator(body)
-    with ir.InsertionPoint(last):
-        for i, value in enumerate(list(last.operands)):
-            if value != body.arguments[i]:
-                last.operands[i] = _opaque(Tensor(value)).value
+    map_next_state(op, _opaque)
 
 
 COREML_LOOPS = WorkaroundPass(

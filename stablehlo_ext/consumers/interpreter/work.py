@@ -6,12 +6,12 @@ import contextlib
 import graphlib
 import math
 
-from stablehlo_ext._bindings import Value, defining_op, ir, stablehlo
+from stablehlo_ext._bindings import Value, ir, stablehlo
 from stablehlo_ext.attributes.literals import constant_size
 from stablehlo_ext.core.operations import blocks, find_ops, terminator
 from stablehlo_ext.ops.symbols import CALLERS, callee_names, symbol_of
 from stablehlo_ext.passes.constants import CONSTANT
-from stablehlo_ext.passes.editing import ints_attr
+from stablehlo_ext.passes.editing import ints_attr, made_by
 from stablehlo_ext.passes.entry_function import functions_of
 
 _WHILE = "stablehlo.while"
@@ -44,8 +44,8 @@ def _function_work(function: ir.Operation, totals: dict[str, int]) -> int:
 def _trip_count(loop: ir.Operation) -> int:
     """The steps of a loop that counts from one constant up to another, and 1 for any other."""
     condition = blocks(loop)[0]
-    test = defining_op(terminator(condition).operands[0])
-    if test is None or test.name != "stablehlo.compare":
+    test = made_by(terminator(condition).operands[0], "stablehlo.compare")
+    if test is None:
         return 1
     starts: dict[Value, Value] = dict(zip(condition.arguments, loop.operands, strict=True))
     start, stop = (constant_size(starts.get(value, value)) for value in test.operands)

@@ -2,30 +2,25 @@
 
 from __future__ import annotations
 
-from stablehlo_ext._bindings import Value, defining_op, ir, stablehlo
+from stablehlo_ext._bindings import Value, ir
 from stablehlo_ext.attributes.literals import constant_size
 from stablehlo_ext.core.operations import blocks, terminator
+from stablehlo_ext.passes.editing import direction_of, made_by
 from stablehlo_ext.types.dims import element_type
-
-
-def _made_by(name: str, value: Value) -> ir.Operation | None:
-    op = defining_op(value)
-    return op if op is not None and op.name == f"stablehlo.{name}" else None
 
 
 def _bounds(loop: ir.Operation) -> tuple[Value, int] | None:
     """`a` and `b`, if the loop is `for (i = a; i < b; i += 1)` and `b` is a constant."""
     cond, body = blocks(loop)
-    compare = _made_by("compare", terminator(cond).operands[0])
+    compare = made_by(terminator(cond).operands[0], "stablehlo.compare")
     if compare is None or compare.operands[0] not in list(cond.arguments):
         return None
     i, stop = list(cond.arguments).index(compare.operands[0]), constant_size(compare.operands[1])
-    direction = stablehlo.ComparisonDirectionAttr(compare.attributes["comparison_direction"])
-    add = _made_by("add", terminator(body).operands[i])
+    add = made_by(terminator(body).operands[i], "stablehlo.add")
     counts = add and add.operands[0] == body.arguments[i] and constant_size(add.operands[1]) == 1
     return (
         (loop.operands[i], stop)
-        if counts and direction.value == "LT" and stop is not None
+        if counts and direction_of(compare) == "lt" and stop is not None
         else None
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from stablehlo_ext._bindings import Value, defining_op, func, ir, stablehlo
+from stablehlo_ext._bindings import Value, func, ir, stablehlo
 from stablehlo_ext.consumers.workaround import Workaround, WorkaroundPass
 from stablehlo_ext.core.dataflow import captured_values, clone
 from stablehlo_ext.core.operations import blocks, nearest_module, terminator
@@ -14,7 +14,8 @@ from stablehlo_ext.ops.functions import function, unused_name
 from stablehlo_ext.ops.symbols import signature_of
 from stablehlo_ext.passes.constants import CONSTANT
 from stablehlo_ext.passes.decompose.bodies import result_dtypes
-from stablehlo_ext.passes.tensor_rewrites import on_tensors
+from stablehlo_ext.passes.editing import made_by
+from stablehlo_ext.passes.tensor_rewrites import map_next_state, on_tensors
 from stablehlo_ext.tensor.indexing import for_loop
 from stablehlo_ext.tensor.tensor import Tensor, full
 
@@ -46,12 +47,8 @@ def _branches_as_loops(op: ir.Operation, choice: Tensor) -> list[Tensor]:
 
 def _copy_state(op: ir.Operation, *_: Tensor) -> None:
     """Copies each new part of the state, by an op that the converter does not fold. In place."""
-    body = blocks(op)[1]
-    last = terminator(body)
-    with ir.InsertionPoint(last):
-        for i, value in enumerate([] if _is_outlined(op) else list(last.operands)):
-            if value != body.arguments[i]:
-                last.operands[i] = _copied(Tensor(value)).value
+    if not _is_outlined(op):
+        map_next_state(op, _copied)
 
 
 def _copied(x: Tensor) -> Tensor:
@@ -67,7 +64,7 @@ def _outline(op: ir.Operation, *_: Tensor) -> list[Tensor] | None:
     if _is_outlined(op):
         return None
     captured = captured_values(op)
-    constants = {v: source for v in captured if (source := _constant_op(v)) is not None}
+    constants = {v: source for v in captured if (source := made_by(v, CONSTANT)) is not None}
     carried = [value for value in captured if value not in constants]
     state = [*op.operands, *carried]
     types = [value.type for value in state]
@@ -90,11 +87,6 @@ def _outline(op: ir.Operation, *_: Tensor) -> list[Tensor] | None:
             call.attributes[_NO_INLINE] = callee.attributes[_NO_INLINE] = ir.UnitAttr.get()
             stablehlo.return_(list(call.results))
     return list(map(Tensor, list(loop.results)[: len(op.results)]))
-
-
-def _constant_op(value: Value) -> ir.Operation | None:
-    op = defining_op(value)
-    return op if op is not None and op.name == CONSTANT else None
 
 
 LITERT_CONTROL_FLOW = WorkaroundPass(

@@ -6,32 +6,27 @@ import math
 
 import numpy as np
 
-from stablehlo_ext._bindings import Value, defining_op, ir, stablehlo
+from stablehlo_ext._bindings import Value, defining_op, ir
 from stablehlo_ext.attributes.values import attributes_of
 from stablehlo_ext.core.operations import blocks, terminator
 from stablehlo_ext.passes.decompose.elementwise import is_total_order
-from stablehlo_ext.passes.editing import int_attr, ints_attr
+from stablehlo_ext.passes.editing import direction_of, int_attr, ints_attr, made_by
 from stablehlo_ext.tensor.extents import type_for
 from stablehlo_ext.tensor.indexing import concatenate, take_along
 from stablehlo_ext.tensor.tensor import Tensor, elementwise, full
 from stablehlo_ext.tensor.vectorize import can_vectorize, vectorize
 
 
-def _direction(compare: ir.Operation) -> str:
-    return str(stablehlo.ComparisonDirectionAttr(compare.attributes["comparison_direction"]).value)
-
-
 def _comparison(sort: ir.Operation) -> ir.Operation | None:
     """The `compare` whose result the comparator returns."""
-    op = defining_op(terminator(blocks(sort)[0]).operands[0])
-    is_own = op is not None and op.name == "stablehlo.compare" and op.parent == sort
-    return op if is_own else None
+    op = made_by(terminator(blocks(sort)[0]).operands[0], "stablehlo.compare")
+    return op if op is not None and op.parent == sort else None
 
 
 def has_one_key(sort: ir.Operation) -> bool:
     """Whether a sort's comparator is `key(a) < key(b)` or `key(a) > key(b)`."""
     body, compare = blocks(sort)[0], _comparison(sort)
-    if compare is None or _direction(compare) not in ("LT", "GT") or not can_vectorize(body):
+    if compare is None or direction_of(compare) not in ("lt", "gt") or not can_vectorize(body):
         return False
     arguments: list[Value] = list(body.arguments)
     mirrored = set(zip(arguments[::2], arguments[1::2], strict=True))
@@ -54,7 +49,7 @@ def _integer_keys(sort: ir.Operation, operands: list[Tensor]) -> Tensor:
     """An i32 for each element, which is largest for the one that comes first."""
     copy = sort.clone(ip=False).operation
     compare = _comparison(copy) or copy
-    is_ascending, has_two_zeros = _direction(compare) == "LT", is_total_order(compare)
+    is_ascending, has_two_zeros = direction_of(compare) == "lt", is_total_order(compare)
     terminator(blocks(copy)[0]).operands[0] = compare.operands[0]
     [key] = vectorize(blocks(copy)[0], [x for x in operands for _ in range(2)])
     copy.erase()

@@ -17,7 +17,7 @@ from stablehlo_ext.passes.decompose.bitcast import IEEE_FLOATS, finfo, has_sign_
 from stablehlo_ext.passes.decompose.bits import halvings, quotient, residue, width_of
 from stablehlo_ext.passes.decompose.bodies import apply_body, result_dtypes
 from stablehlo_ext.passes.decompose.choices import Has, choosing, repeat, splat_of
-from stablehlo_ext.passes.editing import int_attr
+from stablehlo_ext.passes.editing import direction_of, int_attr
 from stablehlo_ext.passes.tensor_rewrites import is_dynamic_op
 from stablehlo_ext.tensor.indexing import while_loop
 from stablehlo_ext.tensor.tensor import Tensor, elementwise, full, widened
@@ -51,7 +51,7 @@ def _convert(has: Has, op: ir.Operation, x: Tensor) -> list[Tensor] | None:
 
 def _compare(has: Has, op: ir.Operation, a: Tensor, b: Tensor) -> list[Tensor] | None:
     direction = op.attributes["comparison_direction"]
-    holds = getattr(operator, stablehlo.ComparisonDirectionAttr(direction).value.lower())
+    holds = getattr(operator, direction_of(op))
     if a.kind == "b":
         return [holds(a.astype(np.int32), b.astype(np.int32))]
     if a.kind != "f" or not is_total_order(op):

@@ -12,14 +12,8 @@ from numpy.typing import NDArray
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.passes.complex_math import COMPLEX_FUNCTIONS
 from stablehlo_ext.passes.driver import Rewrites
-from stablehlo_ext.passes.emulate.emulation import (
-    Emulation,
-    Operand,
-    Rule,
-    direction_of,
-    dtype_of,
-    short_name,
-)
+from stablehlo_ext.passes.editing import direction_of
+from stablehlo_ext.passes.emulate.emulation import Emulation, Operand, Rule, dtype_of, short_name
 from stablehlo_ext.passes.tensor_rewrites import on_tensors
 from stablehlo_ext.tensor.promotion import DType, real_dtype
 from stablehlo_ext.tensor.tensor import Tensor, elementwise, full

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from stablehlo_ext._bindings import Value, ir, stablehlo
+from stablehlo_ext._bindings import Value, ir
 from stablehlo_ext.core.operations import defined_values, find_ops
 from stablehlo_ext.passes.decompose.bodies import combiner_of
 from stablehlo_ext.passes.driver import Rewrites
@@ -129,12 +129,6 @@ def short_name(op: ir.Operation) -> str:
 
 def dtype_of(value: Value) -> DType:
     return element_info(element_type(value)).dtype
-
-
-def direction_of(compare: ir.Operation) -> str:
-    """The direction of a `compare`, as the `operator` module spells it."""
-    attribute = compare.attributes["comparison_direction"]
-    return str(stablehlo.ComparisonDirectionAttr(attribute).value).lower()
 
 
 def compare_by(direction: str, a: Any, b: Any, less: Callable[[Any, Any], Tensor]) -> Tensor:

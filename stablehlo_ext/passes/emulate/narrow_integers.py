@@ -8,12 +8,12 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from stablehlo_ext._bindings import ir
+from stablehlo_ext.passes.editing import direction_of
 from stablehlo_ext.passes.emulate.emulation import (
     Emulation,
     Operand,
     Rule,
     bitcast,
-    direction_of,
     dtype_of,
     short_name,
 )

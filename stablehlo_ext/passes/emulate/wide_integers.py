@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from stablehlo_ext._bindings import ir
 from stablehlo_ext.passes.decompose.choices import splat_of
 from stablehlo_ext.passes.driver import Rewrites
+from stablehlo_ext.passes.editing import direction_of
 from stablehlo_ext.passes.emulate.emulation import (
     Emulation,
     Operand,
     Rule,
     bitcast,
     compare_by,
-    direction_of,
     dtype_of,
     short_name,
     stack,
